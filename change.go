@@ -26,7 +26,11 @@ type change struct {
 	mends bool
 	// repeatable, if not nil, reports whether run can be called again.
 	repeatable func() bool
-	run        func(s *snapshot.Snapshot) error
+	// base, if not nil, is a snapshot that the first try may start from.
+	base *snapshot.Snapshot
+	// prepare is steps that only read, and run beside the search for dead writers.
+	prepare []func(ctx context.Context, s *snapshot.Snapshot) error
+	run     func(s *snapshot.Snapshot) error
 }
 
 // minTries lets even a write that takes longer than the time for retries try again.
@@ -40,7 +44,7 @@ func (t *Table) apply(ctx context.Context, c change) (retries int, _ error) {
 	for pause := 2 * time.Millisecond; ; retries++ {
 		started := time.Now()
 		s, err := t.writable(ctx, c)
-		if err == nil {
+		if c.base = nil; err == nil {
 			err = c.run(s)
 		}
 		if err == nil || !overtaken(ctx, s, err) {
@@ -69,10 +73,12 @@ func overtaken(ctx context.Context, s *snapshot.Snapshot, err error) bool {
 	return err == nil && !slices.Equal(now, s.Timeline)
 }
 
-func (t *Table) writable(ctx context.Context, c change) (*snapshot.Snapshot, error) {
-	s, err := t.load(ctx)
-	if err != nil {
-		return nil, err
+func (t *Table) writable(ctx context.Context, c change) (_ *snapshot.Snapshot, err error) {
+	s := c.base
+	if s == nil || s.Env != t.env || s.IsPast() || time.Since(s.Taken) > time.Second {
+		if s, err = t.load(ctx); err != nil {
+			return nil, err
+		}
 	}
 	if err := checkSettings(s.Settings); err != nil {
 		return nil, err
@@ -83,10 +89,16 @@ func (t *Table) writable(ctx context.Context, c change) (*snapshot.Snapshot, err
 	if err = cmp.Or(checkWritable(ctx, s), err); err != nil {
 		return nil, fmt.Errorf("%s: %w", t.Location(), err)
 	}
-	if c.dryRun || c.raw || c.mends {
-		return s, nil
-	}
-	return txn.Recover(ctx, s)
+	recovered := s
+	err = t.env.Requests.Each(ctx, 1+len(c.prepare), func(ctx context.Context, i int) (err error) {
+		if i > 0 {
+			return c.prepare[i-1](ctx, s)
+		} else if !c.dryRun && !c.raw && !c.mends {
+			recovered, err = txn.Recover(ctx, s)
+		}
+		return err
+	})
+	return recovered, err
 }
 
 func checkWritable(ctx context.Context, s *snapshot.Snapshot) error {

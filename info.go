@@ -19,24 +19,29 @@ import (
 
 // Definition returns what the table was created with, under its current schema and settings.
 func (t *Table) Definition(ctx context.Context) (Definition, error) {
-	s, err := t.load(ctx)
+	s, err := t.Snapshot(ctx)
 	if err != nil {
 		return Definition{}, err
 	}
-	c, settings := s.Config, s.Settings
+	return s.Definition(), nil
+}
+
+// Definition is Table.Definition, under the snapshot's schema.
+func (s *Snapshot) Definition() Definition {
+	c, settings := s.state.Config, s.state.Settings
 	def := Definition{
-		Schema: s.Schema.Data, Key: c.Key, Ordering: c.Ordering, Partition: c.Partition,
+		Schema: s.Schema(), Key: c.Key, Ordering: c.Ordering, Partition: c.Partition,
 		Name: c.Name, Type: CopyOnWrite, Version: c.Version,
 		Index: cmp.Or(settings[snapshot.SettingIndex], "bloom"), NoMetadata: !c.HasMetadataTable(),
 	}
-	if def.Index == "bloom" && s.Listed(metarecord.RecordIndex) {
+	if def.Index == "bloom" && s.state.Listed(metarecord.RecordIndex) {
 		def.Index = "record"
 	}
 	if c.Type == properties.MergeOnRead {
 		def.Type = MergeOnRead
 	}
 	def.FileSize, def.Codec = fileSettings(settings)
-	return def, nil
+	return def
 }
 
 // Instant is one action on a table's timeline, in Hudi's words.

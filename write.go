@@ -8,6 +8,8 @@ import (
 	"github.com/tarnlake/tarn/internal/errs"
 	"github.com/tarnlake/tarn/internal/filegroup"
 	"github.com/tarnlake/tarn/internal/format/action"
+	"github.com/tarnlake/tarn/internal/lock"
+	"github.com/tarnlake/tarn/internal/metatable"
 	"github.com/tarnlake/tarn/internal/snapshot"
 	"github.com/tarnlake/tarn/internal/write"
 )
@@ -53,6 +55,9 @@ type WriteOptions struct {
 	Codec    Codec
 	// DryRun reads the input and plans the write, but changes nothing.
 	DryRun bool
+	// Base spares the write loading the table again, if it is a Table.Snapshot of the last second. The
+	// write then counts as begun when that was taken. Any other snapshot is ignored.
+	Base *Snapshot
 }
 
 // WriteResult is what a write did, or after a dry run would do.
@@ -138,13 +143,24 @@ func (t *Table) write(ctx context.Context, opts WriteOptions, repeatable func() 
 	}
 	var s *snapshot.Snapshot
 	var r write.Result
-	retries, err := t.apply(ctx, change{dryRun: opts.DryRun, repeatable: repeatable, run: func(base *snapshot.Snapshot) error {
+	c := change{dryRun: opts.DryRun, repeatable: repeatable, run: func(base *snapshot.Snapshot) error {
 		format, err := fileFormat(base, opts.FileSize, opts.Codec)
 		if s = base; err == nil {
 			r, err = run(s, format, write.Options{Partial: opts.Partial, DryRun: opts.DryRun, Meta: opts.Meta})
 		}
 		return err
-	}})
+	}}
+	c.prepare = append(c.prepare, write.CheckBuckets, func(ctx context.Context, s *snapshot.Snapshot) error {
+		metatable.Foresee(ctx, s)
+		return nil
+	}, func(ctx context.Context, s *snapshot.Snapshot) error {
+		lock.Foresee(ctx, s.Env)
+		return nil
+	})
+	if opts.Base != nil {
+		c.base = opts.Base.state
+	}
+	retries, err := t.apply(ctx, c)
 	if err != nil {
 		return WriteResult{}, err
 	}

@@ -69,11 +69,11 @@ func (a *app) write(ctx context.Context, location string, paths []string, f writ
 }
 
 // writeInto is write where there is a table.
-func (a *app) writeInto(ctx context.Context, table *tarn.Table, src *source, f writeFlags) error {
-	def, err := table.Definition(ctx)
-	if err != nil {
+func (a *app) writeInto(ctx context.Context, table *tarn.Table, src *source, f writeFlags) (err error) {
+	if f.opts.Base, err = table.Snapshot(ctx); err != nil {
 		return err
 	}
+	def := f.opts.Base.Definition()
 	var settings map[string]string
 	if f.def.Index != "" {
 		if settings, err = table.Settings(ctx); err != nil {

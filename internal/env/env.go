@@ -37,7 +37,7 @@ type Env struct {
 // LockMemory spares a writer requests when it takes the lease again.
 type LockMemory struct {
 	Conditional atomic.Bool            // the store was seen to honour conditional writes
-	Released    atomic.Pointer[string] // the version in which the lease was last given back
+	Free        atomic.Pointer[string] // the version in which the lease was last seen to be free
 }
 
 // Every calls f at intervals, until stop is called. That waits for a call under way.

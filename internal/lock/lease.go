@@ -55,10 +55,22 @@ func (l *lease) write(ctx context.Context, expired bool) error {
 	return err
 }
 
+// Foresee looks at a lease that is about to be taken, which spares the taker a round trip.
+func Foresee(ctx context.Context, e *env.Env) {
+	if e.Store.Traits().Locking != storage.Leases || e.Lock.Free.Load() != nil {
+		return
+	}
+	if r, version, err := (&lease{Env: e}).read(ctx); err == nil && r.Expired && version != "" {
+		e.Lock.Free.Store(&version)
+	}
+}
+
 func (l *lease) take(ctx context.Context) error {
-	if free := l.Lock.Released.Swap(nil); free != nil && l.Lock.Conditional.Load() {
+	if free := l.Lock.Free.Swap(nil); free != nil {
 		l.version = *free
-		if err := l.write(ctx, false); !errors.Is(err, storage.ErrChanged) {
+		if err := l.write(ctx, false); err == nil {
+			return l.probe(ctx, "", *free)
+		} else if !errors.Is(err, storage.ErrChanged) {
 			return err
 		}
 	}
@@ -75,7 +87,7 @@ func (l *lease) take(ctx context.Context) error {
 	}
 	if errors.Is(err, storage.ErrChanged) {
 		return storage.ErrHeld
-	} else if err != nil || l.Lock.Conditional.Load() {
+	} else if err != nil {
 		return err
 	}
 	return l.probe(ctx, "", stale)
@@ -83,6 +95,9 @@ func (l *lease) take(ctx context.Context) error {
 
 // probe sends writes that must fail. A store that takes them would let two writers hold the lock.
 func (l *lease) probe(ctx context.Context, versions ...string) error {
+	if l.Lock.Conditional.Load() {
+		return nil
+	}
 	err := l.Requests.Each(ctx, len(versions), func(ctx context.Context, i int) error {
 		switch _, err := l.Store.PutIfVersion(ctx, leasePath, l.content(false), versions[i]); {
 		case err == nil:
@@ -117,6 +132,6 @@ func (l *lease) renew(ctx context.Context) error { return l.update(ctx, false) }
 
 func (l *lease) release(ctx context.Context) {
 	if l.until != 0 && l.update(ctx, true) == nil {
-		l.Lock.Released.Store(new(l.version))
+		l.Lock.Free.Store(new(l.version))
 	}
 }

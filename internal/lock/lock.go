@@ -56,6 +56,11 @@ type holderKey struct{}
 // Do runs f under the table's lock. The context of f ends if the lock is lost, and cannot be used to
 // take it again.
 func Do(ctx context.Context, e *env.Env, f func(ctx context.Context) error) error {
+	return DoThen(ctx, e, f, func() {})
+}
+
+// DoThen is Do. If f succeeds, next runs while the lock is being given back.
+func DoThen(ctx context.Context, e *env.Env, f func(ctx context.Context) error, next func()) error {
 	if ctx.Value(holderKey{}) != nil {
 		return errors.New("internal error: the table's lock was asked for by code that holds it")
 	}
@@ -63,12 +68,26 @@ func Do(ctx context.Context, e *env.Env, f func(ctx context.Context) error) erro
 	if err != nil {
 		return err
 	}
+	steady, succeeded := context.WithoutCancel(ctx), false
+	defer func() {
+		if !succeeded {
+			h.release(steady)
+		}
+	}()
+	if err := h.run(ctx, f); err != nil {
+		return err
+	}
+	succeeded = true
+	return e.Requests.All(steady, func(context.Context) error { h.release(steady); return nil }, func(context.Context) error { next(); return nil })
+}
+
+// run renews the lock for as long as f takes.
+func (h *holder) run(ctx context.Context, f func(ctx context.Context) error) (err error) {
 	steady := context.WithoutCancel(ctx)
-	defer h.release(steady)
 	defer h.sure.Store(nil)
 	ctx, cancel := context.WithCancelCause(context.WithValue(ctx, holderKey{}, h))
 	defer cancel(nil)
-	defer env.Every(e.Lease/6, func() {
+	defer env.Every(h.env.Lease/6, func() {
 		if errors.Is(h.confirm(steady), errLost) {
 			cancel(errLost)
 		}

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tarnlake/tarn/internal/errs"
+	"github.com/tarnlake/tarn/internal/format/metarecord"
 	"github.com/tarnlake/tarn/internal/snapshot"
 	"github.com/tarnlake/tarn/internal/timeline"
 )
@@ -93,3 +94,10 @@ const repairAdvice = "rebuild the metadata table with `tarn verify TABLE --repai
 type abstention string
 
 func (a abstention) Error() string { return string(a) }
+
+// Foresee opens the view that a snapshot is about to need. A failure is left for its user to meet.
+func Foresee(ctx context.Context, s *snapshot.Snapshot) {
+	if s.Listed(metarecord.Files) {
+		_ = of(s).use(ctx, s, func(*view) error { return nil })
+	}
+}

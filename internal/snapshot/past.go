@@ -138,3 +138,6 @@ func (s *Snapshot) CompletedAfter(at string) timeline.Timeline {
 		return i.Completion > mark.Completion || i.Completion == mark.Completion && i.Time != at && mark.Action != ""
 	}).ByCompletion()
 }
+
+// IsPast reports whether the state hides some of the timeline's commits.
+func (s *Snapshot) IsPast() bool { return s.hidden != nil }

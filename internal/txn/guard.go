@@ -36,16 +36,25 @@ type guardKey struct{}
 // Under runs f under the lock of the table that s is a snapshot of, if Tarn can still write to it.
 // For a metadata table, the caller holds the lock of its data table.
 func Under(ctx context.Context, s *snapshot.Snapshot, f func(ctx context.Context, g *Guard) error) error {
+	return underThen(ctx, s, f, func() {})
+}
+
+// underThen is Under with the next step of lock.DoThen.
+func underThen(ctx context.Context, s *snapshot.Snapshot, f func(ctx context.Context, g *Guard) error, next func()) error {
 	if outer, _ := ctx.Value(guardKey{}).(*Guard); s.Env.Inner && outer == nil {
 		return errors.New("internal error: the metadata table is to change without the table's lock")
 	} else if s.Env.Inner {
-		return f(ctx, outer.inner)
+		err := f(ctx, outer.inner)
+		if err == nil {
+			next()
+		}
+		return err
 	}
 	c, err := newClock(ctx, s)
 	if err != nil {
 		return err
 	}
-	return lock.Do(ctx, s.Env, func(ctx context.Context) error {
+	return lock.DoThen(ctx, s.Env, func(ctx context.Context) error {
 		g := &Guard{Env: s.Env, base: s, clock: c}
 		if err := g.load(ctx); err != nil {
 			return err
@@ -57,7 +66,7 @@ func Under(ctx context.Context, s *snapshot.Snapshot, f func(ctx context.Context
 		}
 		defer c.outwaitSkew()
 		return f(context.WithValue(ctx, guardKey{}, g), g)
-	})
+	}, next)
 }
 
 func (g *Guard) load(ctx context.Context) error {

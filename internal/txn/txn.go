@@ -9,6 +9,7 @@
 package txn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -106,18 +107,18 @@ func Run(ctx context.Context, base *snapshot.Snapshot, spec Spec, write func(tx 
 	if tx.seed, err = tx.env.NewID(); err != nil {
 		return Done{}, err
 	}
-	defer func() { tx.end(context.WithoutCancel(ctx), errors.Is(err, errUnknown)) }()
-	if err := Under(ctx, base, tx.begin); err != nil {
-		return Done{}, err
-	}
-	if err := Start(ctx, tx.env, tx.instant, spec.Workload); err != nil {
+	end := sync.OnceFunc(func() { tx.end(context.WithoutCancel(ctx), errors.Is(err, errUnknown)) })
+	defer end()
+	var startErr error
+	err = underThen(ctx, base, tx.begin, func() { startErr = Start(ctx, tx.env, tx.instant, spec.Workload) })
+	if err = cmp.Or(err, startErr); err != nil {
 		return Done{}, err
 	}
 	stats, err := write(tx)
 	if err != nil {
 		return Done{}, err
 	}
-	if err := Under(ctx, base, func(ctx context.Context, g *Guard) error { return tx.commit(ctx, g, stats) }); err != nil {
+	if err := underThen(ctx, base, func(ctx context.Context, g *Guard) error { return tx.commit(ctx, g, stats) }, end); err != nil {
 		return Done{}, err
 	}
 	return Done{tx.Time(), tx.checked}, nil

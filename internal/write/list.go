@@ -69,14 +69,18 @@ func (j *job) checkBuckets(ctx context.Context, partition []filegroup.Slice) err
 	return nil
 }
 
+// CheckBuckets refuses a table whose bucket index is of a kind that Tarn cannot write.
+func CheckBuckets(ctx context.Context, s *snapshot.Snapshot) error {
+	hashing, err := s.Env.Store.List(ctx, snapshot.MetaDir+"/.bucket_index")
+	if slices.ContainsFunc(hashing, func(e storage.Info) bool { return e.Dir }) {
+		return errs.Unsupported("Tarn cannot write to a table whose bucket index uses consistent hashing or a count for each partition")
+	}
+	return err
+}
+
 // checkIndex looks for buckets among the newest commit's files, so that they are found even by a
 // write that goes to other partitions.
 func (j *job) checkIndex(ctx context.Context) error {
-	if hashing, err := j.snapshot.Env.Store.List(ctx, snapshot.MetaDir+"/.bucket_index"); err != nil {
-		return err
-	} else if slices.ContainsFunc(hashing, func(e storage.Info) bool { return e.Dir }) {
-		return errs.Unsupported("Tarn cannot write to a table whose bucket index uses consistent hashing or a count for each partition")
-	}
 	newest, ok := j.snapshot.Timeline.Find(j.snapshot.Commit)
 	if !ok || j.buckets != nil {
 		return nil
