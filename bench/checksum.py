@@ -1,9 +1,13 @@
-"""Prints the row count of the Arrow stream on standard input, and a checksum that ignores the order of the rows."""
+"""Prints the count of some rows, and a checksum that ignores their order: python checksum.py [PARQUET].
+
+Without a Parquet file or folder, it reads an Arrow stream from standard input.
+"""
 
 import sys
 
 import duckdb
 import pyarrow as pa
+import pyarrow.dataset
 
 
 def checksum(rows: pa.RecordBatchReader) -> str:
@@ -16,4 +20,9 @@ def checksum(rows: pa.RecordBatchReader) -> str:
 
 
 if __name__ == "__main__":
-    print(checksum(pa.ipc.open_stream(sys.stdin.buffer)))
+    files = sys.argv[1:]
+    print(
+        checksum(
+            pyarrow.dataset.dataset(*files).scanner().to_reader() if files else pa.ipc.open_stream(sys.stdin.buffer)
+        )
+    )

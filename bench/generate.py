@@ -1,4 +1,4 @@
-"""Writes the benchmark's input: python generate.py ROWS DIR. The same ROWS give the same files."""
+"""Writes the benchmark's input: python generate.py KIND ROWS DIR. The same arguments give the same files."""
 
 import sys
 from pathlib import Path
@@ -10,9 +10,10 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from jobs import ONE_KEY
+from jobs import ONE_KEY, ZONES
 
 SEED = 1
+GROUP = 1_000_000  # rows that are made at a time
 START = 1_704_067_200_000_000  # 2024-01-01, in microseconds
 DAY = 86_400_000_000
 TIMESTAMP = pa.timestamp("us", "UTC")
@@ -29,10 +30,12 @@ def strings(letters: NDArray[np.uint8]) -> pa.Array:
     return pa.FixedSizeBinaryArray.from_buffers(pa.binary(width), rows, [None, pa.py_buffer(letters)]).cast(pa.string())
 
 
-def keys(rng: np.random.Generator, rows: int) -> pa.Array:
+def keys(rng: np.random.Generator, rows: int, known: int = -1) -> pa.Array:
+    """Returns random UUIDs. The row at the position known, if there is one, gets ONE_KEY."""
     letters = hex_digits(rng, rows, 36)
     letters[:, [8, 13, 18, 23]] = ord("-")
-    letters[rows // 2] = np.frombuffer(ONE_KEY.encode(), np.uint8)
+    if 0 <= known < rows:
+        letters[known] = np.frombuffer(ONE_KEY.encode(), np.uint8)
     return strings(letters)
 
 
@@ -50,17 +53,18 @@ def with_nulls(rng: np.random.Generator, values: pa.Array, share: float) -> pa.A
     return pc.if_else(rng.random(len(values)) < share, None, values)
 
 
-def trips(rng: np.random.Generator, rows: int) -> pa.Table:
-    """Returns the rows of jobs.SCHEMA, oldest first."""
-    created = START + np.sort(rng.integers(0, 365 * DAY, rows))
+def trips(rng: np.random.Generator, ids: pa.Array, first_day: float, last_day: float) -> pa.Table:
+    """Returns rows of jobs.SCHEMA, oldest first."""
+    rows = len(ids)
+    created = START + np.sort(rng.integers(int(first_day * DAY), int(last_day * DAY), rows))
     notes = pc.binary_join_element_wise("ticket", strings(hex_digits(rng, rows, 16)), " ")
     return pa.table(
         {
-            "id": keys(rng, rows),
+            "id": ids,
             "created": pa.array(created, TIMESTAMP),
             "updated": pa.array(created + rng.integers(0, DAY, rows), TIMESTAMP),
             "customer": rng.integers(0, 1_000_000, rows),
-            "zone": rng.integers(0, 10_000, rows, np.int32),
+            "zone": rng.integers(0, ZONES, rows, np.int32),
             "passengers": with_nulls(rng, pa.array(rng.integers(1, 7, rows, np.int32)), 0.05),
             "distance": rng.random(rows) * 100,
             "tip": with_nulls(rng, pa.array(rng.exponential(3, rows).round(2)), 0.2),
@@ -72,25 +76,61 @@ def trips(rng: np.random.Generator, rows: int) -> pa.Table:
     )
 
 
-def updates(rng: np.random.Generator, among: pa.Table, rows: int) -> pa.Table:
-    """Returns whole rows, drawn at random, with new values in three columns."""
-    picked = among.take(rng.choice(len(among), rows, replace=False))
+def drawn(rng: np.random.Generator, among: pa.Table, rows: int) -> pa.Table:
+    return among.take(rng.choice(len(among), rows, replace=False))
+
+
+def updated(rng: np.random.Generator, picked: pa.Table) -> pa.Table:
+    """Returns whole rows in random order, with new values in three columns."""
+    rows = len(picked)
     changes = {
         "updated": pa.array(START + 366 * DAY + rng.integers(0, DAY, rows), TIMESTAMP),
         "fare": fares(rng, rows),
         "status": choice(rng, STATUSES, rows),
     }
-    return pa.table({name: changes.get(name, picked[name]) for name in picked.column_names})
+    return drawn(rng, pa.table({name: changes.get(name, picked[name]) for name in picked.column_names}), rows)
 
 
-def generate(rows: int, folder: Path) -> None:
-    rng = np.random.default_rng(SEED)
-    table = trips(rng, rows)
-    pq.write_table(table, folder / "rows.parquet", compression="snappy", row_group_size=1_000_000)
-    pyarrow.csv.write_csv(table, folder / "rows.csv", pyarrow.csv.WriteOptions(quoting_style="none"))
-    pq.write_table(updates(rng, table, rows // 100), folder / "random.parquet")
-    pq.write_table(updates(rng, table.slice(rows - rows // 20), rows // 100), folder / "recent.parquet")
+def write_trips(rng: np.random.Generator, rows: int, folder: Path) -> None:
+    """Writes a year of trips, and the changes to them. The recent ones are among the last 5% of the rows."""
+    anywhere, recent = [], []
+    with pq.ParquetWriter(folder / "rows.parquet", trips(rng, keys(rng, 1), 0, 1).schema) as out:
+        for first in range(0, rows, GROUP):
+            end = min(first + GROUP, rows)
+            group = trips(rng, keys(rng, end - first, rows // 2 - first), 365 * first / rows, 365 * end / rows)
+            out.write_table(group, GROUP)
+            late = group.slice(min(len(group), max(0, rows - rows // 20 - first)))
+            anywhere.append(drawn(rng, group, len(group) // 100))
+            recent.append(drawn(rng, late, len(late) // 5))
+    random = updated(rng, pa.concat_tables(anywhere))
+    pq.write_table(random, folder / "random.parquet")
+    pq.write_table(random.slice(0, 1000), folder / "few.parquet")
+    pq.write_table(trips(rng, random["id"], 366, 367), folder / "whole.parquet")
+    pq.write_table(updated(rng, pa.concat_tables(recent)), folder / "recent.parquet")
 
+
+def write_trips_and_csv(rng: np.random.Generator, rows: int, folder: Path) -> None:
+    write_trips(rng, rows, folder)
+    source = pq.ParquetFile(folder / "rows.parquet")
+    plain = pyarrow.csv.WriteOptions(quoting_style="none")
+    with pyarrow.csv.CSVWriter(folder / "rows.csv", source.schema_arrow, write_options=plain) as out:
+        for batch in source.iter_batches():
+            out.write_batch(batch)
+
+
+def write_skewed(rng: np.random.Generator, rows: int, folder: Path) -> None:
+    """Writes trips that crowd into the first zones, and whose distances are log-normal."""
+    table = trips(rng, keys(rng, rows), 0, 365)
+    skewed = {
+        "zone": pa.array((rng.random(rows) ** 4 * 100_000).astype(np.int32)),
+        "distance": rng.lognormal(1, 1.5, rows),
+    }
+    pq.write_table(
+        pa.table({name: skewed.get(name, table[name]) for name in table.column_names}), folder / "rows.parquet"
+    )
+
+
+KINDS = {"trips": write_trips, "trips-csv": write_trips_and_csv, "skewed": write_skewed}
 
 if __name__ == "__main__":
-    generate(int(sys.argv[1]), Path(sys.argv[2]))
+    KINDS[sys.argv[1]](np.random.default_rng(SEED), int(sys.argv[2]), Path(sys.argv[3]))

@@ -1,10 +1,12 @@
-"""Runs one task in a process of its own.
+"""Runs programs in processes of their own.
 
 Linux counts a parent's peak memory into its child's. So the benchmark's main process holds no rows and imports no
 library: generating and checking run in processes of their own, too.
 """
 
+import base64
 import os
+import pickle
 import subprocess
 import sys
 import tempfile
@@ -12,30 +14,33 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from jobs import SCAN, Task
-from peers import Peer
+from jobs import Task
 
 HERE = Path(__file__).resolve().parent
 
 
 @dataclass(frozen=True)
-class Sample:
+class Cost:
     seconds: float
     peak_bytes: int
-    written_bytes: int
+    written_bytes: int = 0
 
 
-def folder_size(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+def timed(command: list[str]) -> Cost:
+    """Times a command, and drops its output."""
+    return run(command)[0]
 
 
-def measure(peer: Peer, task: Task) -> Sample:
-    """Times a task. The rows of a query are produced and dropped."""
-    command, before = peer.command(task), folder_size(task.table)
-    os.sync()
+def self_timed(command: list[str]) -> Cost:
+    """Is timed for a command that ends its standard error with its own time, to leave out an interpreter's start."""
+    cost, log = run(command)
+    return replace(cost, seconds=float(log.split()[-1]))
+
+
+def run(command: list[str]) -> tuple[Cost, str]:
     with tempfile.TemporaryFile("w+") as log:
         started = time.perf_counter()
-        child = subprocess.Popen(command, cwd=HERE, stdout=log if peer.times_itself else subprocess.DEVNULL, stderr=log)
+        child = subprocess.Popen(command, cwd=HERE, stdout=subprocess.DEVNULL, stderr=log)
         _, status, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - started
         child.returncode = os.waitstatus_to_exitcode(status)
@@ -43,18 +48,28 @@ def measure(peer: Peer, task: Task) -> Sample:
         output = log.read()
     if child.returncode != 0:
         sys.exit(f"{' '.join(command)} failed:\n{output}")
-    return Sample(
-        seconds=float(output.split()[-1]) if peer.times_itself else seconds,
-        peak_bytes=usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024),
-        written_bytes=folder_size(task.table) - before,
-    )
+    return Cost(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)), output
 
 
-def outcome(peer: Peer, task: Task) -> str:
-    """Returns the count and checksum of the rows that a query gives, or that a finished write left in the table."""
-    command = peer.export(replace(task, job=SCAN) if task.job.writes else task)
+def python(script: str, *arguments: object) -> str:
+    """Returns what one of the benchmark's scripts prints."""
+    return subprocess.check_output([sys.executable, HERE / script, *map(str, arguments)], text=True).strip()
+
+
+def checksum_of(command: list[str]) -> str:
+    """Returns the count and checksum of the rows that a command prints as an Arrow stream."""
     with subprocess.Popen(command, cwd=HERE, stdout=subprocess.PIPE) as rows:
         result = subprocess.check_output([sys.executable, HERE / "checksum.py"], stdin=rows.stdout, text=True)
     if rows.returncode != 0:
         sys.exit(f"{' '.join(command)} failed")
     return result.strip()
+
+
+def pack(task: Task) -> str:
+    """Makes a word of a task, for a process that the benchmark has started."""
+    return base64.b64encode(pickle.dumps(task)).decode()
+
+
+def unpack(word: str) -> Task:
+    task: Task = pickle.loads(base64.b64decode(word))
+    return task

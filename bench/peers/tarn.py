@@ -1,40 +1,55 @@
-"""The tarn command with its defaults: snappy, 120 MiB files, and commits that are synced to disk."""
+"""The tarn command with its defaults: snappy, 120 MiB files, the metadata table, and durable commits."""
 
 import subprocess
 from pathlib import Path
 
-from jobs import CLUSTER_BY, KEY, ONE_KEY, SCHEMA, Task
+from jobs import CLUSTER_BY, FILE_SIZE, KEY, ONE_KEY, SCHEMA, Job, Task
+from process import HERE, Cost, checksum_of, timed
 
 
 class Tarn:
     name = "Tarn"
-    times_itself = False
 
-    def __init__(self, binary: Path) -> None:
-        self.binary = str(binary)
+    def __init__(self, binary: Path, *flags: str) -> None:
+        self.binary, self.flags = str(binary), flags
 
     def version(self) -> str:
         return subprocess.check_output([self.binary, "--version"], text=True).strip().removeprefix("tarn version ")
 
+    def does(self, job: Job) -> bool:
+        return True
+
+    def run(self, task: Task) -> Cost:
+        return timed(self.command(task))
+
+    def checksum(self, query: Task) -> str:
+        return checksum_of(self.command(query))
+
     def command(self, task: Task) -> list[str]:
         job, table, source = task.job, str(task.table), str(task.source)
-        load = ["write", table, source, "--key", KEY, *(["--schema", SCHEMA] if source.endswith(".csv") else [])]
         arguments = {
-            "load": load,
-            "bulk-load": [*load, "--op", "bulk-insert"],
+            "load": [
+                *("write", table, source, "--key", KEY),
+                *flag("--schema", source.endswith(".csv") and SCHEMA),
+                *flag("--type", job.merge_on_read and "mor"),
+                *flag("--partition", job.partition),
+            ],
             "upsert": ["write", table, source],
-            "cluster": ["cluster", table, "--by", ",".join(CLUSTER_BY)],
-            "scan": ["scan", table, "--format", "arrow", *(["--where", job.where] if job.where else [])],
+            "compact": ["compact", table],
+            "cluster": ["cluster", table, "--by", ",".join(CLUSTER_BY), "--curve", job.curve.replace("-", "")],
+            "scan": ["scan", table, "--format", "arrow", *flag("--where", job.where)],
             "get": ["get", table, ONE_KEY, "--format", "arrow"],
         }
-        return [self.binary, *arguments[job.verb]]
+        size = flag("--file-size", job.file_size != FILE_SIZE and str(job.file_size))
+        return [self.binary, *arguments[job.verb], *size, *self.flags]
 
-    def export(self, query: Task) -> list[str]:
-        return self.command(query)
+
+def flag(name: str, value: str | bool) -> list[str]:
+    return [name, str(value)] if value else []
 
 
 def build(folder: Path) -> Path:
     """Builds the command from this checkout."""
     binary = folder / "bin" / "tarn"
-    subprocess.run(["go", "build", "-o", binary, "./cmd/tarn"], cwd=Path(__file__).resolve().parents[2], check=True)
+    subprocess.run(["go", "build", "-o", binary, "./cmd/tarn"], cwd=HERE.parent, check=True)
     return binary
