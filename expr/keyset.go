@@ -54,7 +54,9 @@ type hashSet[K key] struct {
 }
 
 func newHashSet[K key](keys []K) *hashSet[K] {
-	h := &hashSet[K]{maphash.MakeSeed(), keys, make([]uint32, 2<<bits.Len(uint(len(keys))))}
+	// While it fits the cache it is far emptier, so that most misses take one branch, and the same.
+	size := 2 << bits.Len(uint(len(keys)))
+	h := &hashSet[K]{maphash.MakeSeed(), keys, make([]uint32, max(size, min(16*size, 1<<17)))}
 	for i, k := range keys {
 		slot, tag := h.find(k)
 		*slot = tag | uint32(i+1)

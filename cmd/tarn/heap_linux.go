@@ -11,6 +11,6 @@ import (
 // pages they spend half of their time on faults and address translation. Go has no setting for
 // this, so it grows the heap by one block that is never touched, advises that, and frees it.
 func adviseHugePages(bytes int64) {
-	_ = unix.Madvise(make([]byte, bytes), unix.MADV_HUGEPAGE) // it is only a hint
+	_ = unix.Madvise(untouched(bytes), unix.MADV_HUGEPAGE) // it is only a hint
 	runtime.GC()
 }

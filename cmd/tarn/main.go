@@ -9,8 +9,10 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"strings"
 	"syscall"
 	_ "time/tzdata" // tables on local time must open on machines that have no zone files
+	"unsafe"
 
 	"github.com/tarnlake/tarn"
 )
@@ -36,7 +38,7 @@ func tuneRuntime(memory tarn.Size, threads int, heavy bool) {
 		// The heap is mostly buffers without pointers, so collecting is cheaper than touching new
 		// memory. The ballast, which is never touched, keeps a small heap from collecting constantly.
 		debug.SetGCPercent(30)
-		ballast = make([]byte, spare)
+		ballast = untouched(int64(spare))
 	}
 	if heavy {
 		adviseHugePages(int64(min(memory, tarn.DefaultMemory(), 4*tarn.GiB)))
@@ -44,4 +46,13 @@ func tuneRuntime(memory tarn.Size, threads int, heavy bool) {
 	if threads > 0 {
 		runtime.GOMAXPROCS(min(threads, runtime.NumCPU()))
 	}
+}
+
+// untouched returns heap that takes no real memory. With make, a block that began in used memory
+// would be cleared from end to end.
+func untouched(bytes int64) []byte {
+	var b strings.Builder
+	b.Grow(int(bytes))
+	b.WriteByte(0)
+	return unsafe.Slice(unsafe.StringData(b.String()), bytes)
 }

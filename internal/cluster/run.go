@@ -82,7 +82,7 @@ func (r runner) rewrite(ctx context.Context, group []filegroup.Slice, out filegr
 		for i, name := range r.By {
 			by[i] = column.Named(p.Batch, name)
 		}
-		return sorter.Keyed(out.Rows.Fields(), p.Batch.Columns(), key(by)), nil
+		return sorter.Presorted(sorter.Keyed(out.Rows.Fields(), column.Shared(p.Batch.Columns()), key(by))), nil
 	}) {
 		if err != nil {
 			return nil, err

@@ -4,6 +4,7 @@
 package column
 
 import (
+	"bytes"
 	"iter"
 	"slices"
 	"strings"
@@ -132,6 +133,28 @@ func ConcatBatches(batches []arrow.RecordBatch) (_ arrow.RecordBatch, err error)
 		}
 	}
 	return NewBatch(batches[0].Schema(), columns, Rows(batches)), nil
+}
+
+// SameStrings reports whether two arrays hold the same strings at the same offsets, and no null.
+func SameStrings(a, b arrow.Array) bool {
+	if a.DataType().ID() != arrow.STRING || b.DataType().ID() != arrow.STRING || a.NullN()+b.NullN() > 0 {
+		return false
+	}
+	x, y := BytesOf(a), BytesOf(b)
+	return bytes.Equal(Reinterpret[byte](x.Offsets), Reinterpret[byte](y.Offsets)) &&
+		bytes.Equal(x.Data[x.Offsets[0]:x.Offsets[x.Len()]], y.Data[y.Offsets[0]:y.Offsets[y.Len()]])
+}
+
+// Shared returns columns in which those with the same strings are one array, as a key and the record
+// key often are. A gatherer of batches copies such columns once.
+func Shared(columns []arrow.Array) []arrow.Array {
+	columns = slices.Clone(columns)
+	for i, a := range columns {
+		if twin := slices.IndexFunc(columns[:i], func(b arrow.Array) bool { return SameStrings(a, b) }); twin >= 0 {
+			columns[i] = columns[twin]
+		}
+	}
+	return columns
 }
 
 // Named returns the column of batch with exactly that name, or nil.

@@ -3,6 +3,8 @@ package column_test
 import (
 	"bytes"
 	"errors"
+	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -12,6 +14,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/column/columntest"
 	"github.com/tarnlake/tarn/internal/errs"
 	"github.com/tarnlake/tarn/internal/format/schema"
 )
@@ -86,6 +89,40 @@ func TestSortKeysAscend(t *testing.T) {
 			if bytes.Compare(keys.At(i-1), keys.At(i)) >= 0 {
 				t.Errorf("%s: %s does not sort before %s", sql, a.ValueStr(i-1), a.ValueStr(i))
 			}
+		}
+	}
+}
+
+func TestSpliceAgreesWithGather(t *testing.T) {
+	columns, err := schema.ParseSQL(columntest.AllTypes)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for seed := range uint64(20) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		sources := []arrow.RecordBatch{column.Slice(columntest.Random(r, columns, 203), 3, 203), columntest.Random(r, columns, 200)}
+		var stretches []column.Stretch
+		var refs []column.Ref
+		for range r.IntN(8) {
+			s := column.Stretch{Source: r.Int32N(2), Start: r.Int32N(100)}
+			for s.End = s.Start; r.IntN(30) > 0 && s.End < 200; s.End++ {
+				refs = append(refs, column.Ref{Source: s.Source, Row: s.End})
+			}
+			stretches = append(stretches, s)
+		}
+		arrays := make([]arrow.Array, columns.NumFields())
+		for c := range arrays {
+			arrays[c] = column.Splice(column.Across(sources, c), stretches)
+		}
+		got, want := column.NewBatch(columns, arrays, len(refs)), column.NewBatchGatherer(sources)(refs)
+		columntest.Equal(t, fmt.Sprint("seed ", seed), columntest.Lines(got), columntest.Lines(want))
+	}
+}
+
+func TestSameTellsValuesFromTheirBytes(t *testing.T) {
+	for values, want := range map[string]bool{"ab ab ab": true, "a": true, "a aa a": false, "ab a bab": false, "ab ab ac": false, " a": false} {
+		if b := column.BytesOf(column.FromStrings(strings.Split(values, " ")...)); b.Same() != want {
+			t.Errorf("%q: got %t", values, !want)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package column
 
 import (
 	"math"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -43,14 +44,21 @@ func refsTo(rows []int32) []Ref {
 // NewBatchGatherer is NewGatherer for every column of one or more batches.
 func NewBatchGatherer(sources []arrow.RecordBatch) func(refs []Ref) arrow.RecordBatch {
 	schema := sources[0].Schema()
-	gatherers := make([]Gatherer, schema.NumFields())
+	gatherers, twins := make([]Gatherer, schema.NumFields()), make([]int, schema.NumFields())
 	for c := range gatherers {
-		gatherers[c] = NewGatherer(Across(sources, c))
+		arrays := Across(sources, c)
+		if twins[c] = slices.Index(sources[0].Columns(), arrays[0]); twins[c] == c || !slices.Equal(arrays, Across(sources, twins[c])) {
+			gatherers[c] = NewGatherer(arrays)
+		}
 	}
 	return func(refs []Ref) arrow.RecordBatch {
 		columns := make([]arrow.Array, len(gatherers))
 		for c, gather := range gatherers {
-			columns[c] = gather(refs)
+			if gather == nil {
+				columns[c] = columns[twins[c]]
+			} else {
+				columns[c] = gather(refs)
+			}
 		}
 		return NewBatch(schema, columns, len(refs))
 	}

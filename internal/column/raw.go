@@ -1,6 +1,7 @@
 package column
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 	"unsafe"
@@ -29,6 +30,15 @@ func Values[T any](a arrow.Array) []T {
 		return nil
 	}
 	return Reinterpret[T](data.Buffers()[1].Bytes())[data.Offset():][:data.Len()]
+}
+
+// Raw views the values of a fixed-width array as bytes.
+func Raw(a arrow.Array) []byte {
+	data, width := a.Data(), Width(a.DataType())
+	if data.Len() == 0 {
+		return nil
+	}
+	return data.Buffers()[1].Bytes()[data.Offset()*width:][:data.Len()*width]
 }
 
 // Width returns the bytes per value of a fixed-width type. It is 0 for booleans and other types.
@@ -71,6 +81,15 @@ func NewBytes(values, bytes int) Bytes {
 	return Bytes{Offsets: make([]int32, 1, values+1), Data: make([]byte, 0, bytes)}
 }
 
+// Repeated returns one value n times.
+func Repeated(value []byte, n int) Bytes {
+	b := Bytes{Offsets: make([]int32, n+1), Data: bytes.Repeat(value, n)}
+	for i := range b.Offsets {
+		b.Offsets[i] = int32(i * len(value))
+	}
+	return b
+}
+
 // Len returns the number of values.
 func (b *Bytes) Len() int { return len(b.Offsets) - 1 }
 
@@ -84,6 +103,40 @@ func (b *Bytes) End() { b.Offsets = append(b.Offsets, int32(len(b.Data))) }
 func (b *Bytes) Add(value []byte) {
 	b.Data = append(b.Data, value...)
 	b.End()
+}
+
+// Width returns the length of the values, if they all have the same, or else -1.
+func (b *Bytes) Width() int {
+	if b.Len() < 1 {
+		return -1
+	}
+	width, at := b.Offsets[1]-b.Offsets[0], b.Offsets[0]
+	for _, offset := range b.Offsets {
+		if offset != at {
+			return -1
+		}
+		at += width
+	}
+	return int(width)
+}
+
+// Same reports whether there are values, and all are equal.
+func (b *Bytes) Same() bool {
+	if b.Len() < 1 {
+		return false
+	}
+	all, width := b.Data[b.Offsets[0]:b.Offsets[b.Len()]], len(b.At(0))
+	return bytes.Equal(all[width:], all[:len(all)-width]) && b.Width() >= 0
+}
+
+// Extend appends values [from, to) of another.
+func (b *Bytes) Extend(other *Bytes, from, to int) {
+	first, shift := len(b.Offsets), int32(len(b.Data))-other.Offsets[from]
+	b.Data = append(b.Data, other.Data[other.Offsets[from]:other.Offsets[to]]...)
+	b.Offsets = append(b.Offsets, other.Offsets[from+1:to+1]...)
+	for i, added := 0, b.Offsets[first:]; i < len(added); i++ {
+		added[i] += shift
+	}
 }
 
 // Array wraps the values as a string or binary array.

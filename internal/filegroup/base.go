@@ -11,7 +11,6 @@ import (
 
 	"github.com/tarnlake/tarn/expr"
 	"github.com/tarnlake/tarn/index"
-	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/errs"
 	"github.com/tarnlake/tarn/internal/format/bloom"
 	"github.com/tarnlake/tarn/internal/format/parquet"
@@ -92,11 +91,17 @@ func (b *Base) StoredBloom(ctx context.Context) (code string, text []byte, _ err
 
 // Bloom returns the file's filter of record keys, or nil if it has none.
 func (b *Base) Bloom(ctx context.Context) (*bloom.Filter, error) {
-	code, text, err := b.StoredBloom(ctx)
-	if len(text) == 0 || err != nil {
+	code, err := b.Parquet.Value(ctx, keyBloomType)
+	if b.BloomSize() == 0 || err != nil {
+		return nil, err
+	} else if !b.table.Env.Store.Traits().Remote {
+		return bloom.Open(b.BloomSize(), func(p []byte, offset int64) error { return b.Parquet.ReadValue(ctx, keyBloom, p, offset) }, string(code))
+	}
+	text, err := b.Parquet.Value(ctx, keyBloom)
+	if err != nil {
 		return nil, err
 	}
-	return bloom.Parse(text, code)
+	return bloom.Parse(text, string(code))
 }
 
 // InFile returns the position of a column in Parquet's schema, or -1 if the file lacks it.
@@ -194,66 +199,4 @@ func (b *Base) sources(columns []int) []int {
 		columns = slices.Concat(columns, b.table.keyColumns())
 	}
 	return b.present(columns)
-}
-
-// Reader reads one row group, each column in ascending order of rows.
-type Reader struct {
-	base  *Base
-	pages *parquet.Reader
-	keys  *parquet.Reader // reads the key columns a second time, where keys are not stored
-}
-
-// NewReader starts to read a row group.
-func (b *Base) NewReader(ctx context.Context, group int) Reader {
-	pages := b.Parquet.NewReader(ctx, group)
-	if b.again != nil {
-		pages.Through(b.again.before)
-	}
-	return Reader{b, pages, pages.Twin()}
-}
-
-// Twin returns a reader that starts over, and shares with r what either fetches.
-func (r Reader) Twin() Reader { return Reader{r.base, r.pages.Twin(), r.pages.Twin()} }
-
-// Fetch gets from a remote store, in one round trip, what reading some rows of some columns will take.
-func (r Reader) Fetch(columns []int, ranges ...index.Range) error {
-	return r.pages.Fetch(r.base.sources(columns), ranges)
-}
-
-// Read returns some rows of a column.
-func (r Reader) Read(col int, rows index.Range) (arrow.Array, error) {
-	pages := r.pages
-	if col == schema.RecordKey {
-		pages = r.keys
-	}
-	a, err := r.base.column(col, int(rows.End-rows.Start), func(col int) (arrow.Array, error) {
-		if r.base.inFile[col] < 0 {
-			return nil, nil
-		}
-		return pages.Read(r.base.inFile[col], rows.Start, rows.End)
-	})
-	if errors.Is(err, errs.ErrInvalid) {
-		return nil, errs.Unsupported("%s does not fit the table's schema: %s", r.base.Parquet.Name(), err.Error())
-	}
-	return a, err
-}
-
-// Batch returns some rows of several columns, with changes applied.
-func (r Reader) Batch(columns []int, rows index.Range, changes Changes) (arrow.RecordBatch, error) {
-	p := patch{rows: rows, Changes: changes}
-	refs, arrays := p.refs(), make([]arrow.Array, len(columns))
-	for i, col := range columns {
-		old, err := r.Read(col, rows)
-		if err != nil {
-			return nil, err
-		}
-		arrays[i] = p.apply(old, p.values(r.base.schema.Field(col).Name), refs)
-	}
-	return column.NewBatch(column.Select(r.base.schema, columns), arrays, len(refs)), nil
-}
-
-// Close frees the reader's buffers.
-func (r Reader) Close() {
-	r.pages.Close()
-	r.keys.Close()
 }

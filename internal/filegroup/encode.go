@@ -1,7 +1,6 @@
 package filegroup
 
 import (
-	"bytes"
 	"context"
 	"iter"
 	"slices"
@@ -89,37 +88,25 @@ func (g *group) size() int64 {
 	return size
 }
 
-func (f *Format) encode(batches []arrow.RecordBatch) (group, error) {
+func (f *Format) encode(batches []arrow.RecordBatch) (_ group, err error) {
 	g := f.newGroup(column.Rows(batches))
 	for i, col := range f.Columns {
 		// A simple string key is stored twice, and encoded once.
 		if col > schema.RecordKey && f.stored.Field(col).Nullable && !slices.ContainsFunc(batches, func(b arrow.RecordBatch) bool {
-			return !sameStrings(b.Column(schema.RecordKey), b.Column(i))
+			return !column.SameStrings(b.Column(schema.RecordKey), b.Column(i))
 		}) {
 			g.columns[col] = g.columns[schema.RecordKey]
 			continue
 		}
-		a, err := column.Concat(column.Across(batches, i))
-		if err != nil {
-			return g, err
-		}
-		if g.columns[col], err = f.layout.Encode(col, a, f.codec); err != nil {
+		parts := column.Across(batches, i)
+		if g.columns[col], err = f.layout.Encode(col, f.codec, parts...); err != nil {
 			return g, err
 		}
 		if col == schema.RecordKey {
-			g.keys = summarize(a)
+			g.keys = summarize(parts)
 		}
 	}
 	return g, nil
-}
-
-func sameStrings(a, b arrow.Array) bool {
-	if b.DataType().ID() != arrow.STRING || a.NullN()+b.NullN() > 0 {
-		return false
-	}
-	x, y := column.BytesOf(a), column.BytesOf(b)
-	return bytes.Equal(column.Reinterpret[byte](x.Offsets), column.Reinterpret[byte](y.Offsets)) &&
-		bytes.Equal(x.Data[x.Offsets[0]:x.Offsets[x.Len()]], y.Data[y.Offsets[0]:y.Offsets[y.Len()]])
 }
 
 // SampleRows is how many rows tell well enough how large rows are in a file.

@@ -159,6 +159,14 @@ func (f *Folder) fold(batches []arrow.RecordBatch) *folded {
 	return p
 }
 
+func (p *folded) distinctKeys() arrow.Array {
+	refs := make([]column.Ref, len(p.winners))
+	for i, v := range p.winners {
+		refs[i] = v.Ref
+	}
+	return column.NewGatherer(p.keys)(refs)
+}
+
 // then returns what becomes of a winner's row, once it is v, with the later change if there is one.
 func (p *folded) then(winner int32, v version) version {
 	if later, ok := p.after[winner]; ok {

@@ -11,20 +11,22 @@ import (
 
 // keySummary is what a footer needs to know of some record keys.
 type keySummary struct {
-	hashes   bloom.Hashes
+	hashes   []bloom.Hashes
 	min, max []byte // in Java's order; nil if there are no keys
 }
 
-func summarize(a arrow.Array) keySummary {
+func summarize(parts []arrow.Array) (s keySummary) {
 	const highBits = 0x8080808080808080
-	keys := column.BytesOf(a)
-	s := keySummary{hashes: bloom.Hash(keys)}
 	var low, high uint64
-	for i := range keys.Len() {
-		key := keys.At(i)
-		if prefix := column.Prefix(key); prefix <= low || prefix >= high || prefix&highBits != 0 {
-			s.widen(key)
-			low, high = column.Prefix(s.min), column.Prefix(s.max)
+	for _, a := range parts {
+		keys := column.BytesOf(a)
+		s.hashes = append(s.hashes, bloom.Hash(keys))
+		for i := range keys.Len() {
+			key := keys.At(i)
+			if prefix := column.Prefix(key); prefix <= low || prefix >= high || prefix&highBits != 0 {
+				s.widen(key)
+				low, high = column.Prefix(s.min), column.Prefix(s.max)
+			}
 		}
 	}
 	s.min, s.max = slices.Clone(s.min), slices.Clone(s.max)

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"unicode/utf16"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/tarnlake/tarn/internal/column"
 )
 
@@ -19,7 +21,7 @@ func TestKeyRangeIsInJavasOrder(t *testing.T) {
 				keys[i] += string(letters[r.IntN(len(letters))])
 			}
 		}
-		if s := summarize(column.FromStrings(keys...)); string(s.min) != slices.MinFunc(keys, java) || string(s.max) != slices.MaxFunc(keys, java) {
+		if s := summarize([]arrow.Array{column.FromStrings(keys...)}); string(s.min) != slices.MinFunc(keys, java) || string(s.max) != slices.MaxFunc(keys, java) {
 			t.Fatalf("%+q has the range %+q to %+q", keys, s.min, s.max)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/tarnlake/tarn/expr"
 	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/errs"
@@ -150,13 +151,17 @@ func (m *Merged) place(ctx context.Context, p *folded) error {
 	pieces := parallel.Items(m.base.Pieces(index.Candidate{}, needs, e.GroupBytes()))
 	size := func(piece Piece) int64 { return m.base.PieceSize(piece, needs) }
 	placed := make([]bool, len(p.winners))
+	changed, err := expr.Bind(expr.In(schema.MetaNames[schema.RecordKey], p.distinctKeys()), m.base.schema)
+	if err != nil {
+		return err
+	}
 	for met, err := range parallel.Ahead(ctx, e.Pool, m.ahead, pieces, size, func(ctx context.Context, piece Piece, wait parallel.Wait) (meeting, error) {
 		reader := m.base.NewReader(ctx, piece.Group)
 		defer reader.Close()
 		if err := wait(func() error { return reader.Fetch(needs, piece.Ranges...) }); err != nil {
 			return meeting{}, err
 		}
-		return meet(reader, p, piece.Ranges[0], columns)
+		return meet(reader, p, changed, piece.Ranges[0], columns)
 	}) {
 		if err == nil {
 			err = m.settle(ctx, *p, met, placed)
@@ -192,28 +197,20 @@ func (m *Merged) place(ctx context.Context, p *folded) error {
 	return nil
 }
 
-func meet(reader Reader, p *folded, rows index.Range, columns []int) (met meeting, _ error) {
-	all, err := reader.Read(schema.RecordKey, rows)
+func meet(reader Reader, p *folded, changed *expr.Filter, rows index.Range, columns []int) (met meeting, _ error) {
+	hits, values, err := reader.Search(rows, Search{Filter: changed, Keep: []int{schema.RecordKey}})
+	if len(hits) == 0 || err != nil {
+		return met, err
+	}
+	met.keys = values[schema.RecordKey]
+	for keys, i := column.BytesOf(met.keys), 0; i < len(hits); i++ {
+		met.winners, met.positions = append(met.winners, p.byKey[string(keys.At(i))]), append(met.positions, rows.Start+int64(hits[i]))
+	}
+	batch, err := reader.Take(columns, rows, hits, values)
 	if err != nil {
 		return met, err
 	}
-	var hits []int32
-	for keys, row := column.BytesOf(all), 0; row < keys.Len(); row++ {
-		if winner, ok := p.byKey[string(keys.At(row))]; ok {
-			hits, met.winners, met.positions = append(hits, int32(row)), append(met.winners, winner), append(met.positions, rows.Start+int64(row))
-		}
-	}
-	if hits == nil {
-		return met, nil
-	}
-	others := reader.Twin() // the keys may be among the columns
-	defer others.Close()
-	batch, err := others.Batch(columns, rows, Changes{})
-	if err != nil {
-		return met, err
-	}
-	batch = column.TakeBatch(batch, hits)
-	if met.keys, met.versions = column.Take(all, hits), Versions(p.rules, batch, nil); p.mixes() {
+	if met.versions = Versions(p.rules, batch, nil); p.mixes() {
 		met.rows = batch
 	}
 	return met, nil

@@ -2,7 +2,6 @@ package filegroup
 
 import (
 	"context"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -12,14 +11,6 @@ import (
 	"github.com/tarnlake/tarn/internal/format/schema"
 	"github.com/tarnlake/tarn/internal/parallel"
 )
-
-// Changes is what happens to a range of a file's rows. Positions ascend, and count from the start
-// of the range.
-type Changes struct {
-	Deleted, Updated []int32
-	// Values has a row for each updated one. Columns that it lacks keep what they hold.
-	Values arrow.RecordBatch
-}
 
 // Edit turns a slice into its next version.
 type Edit struct {
@@ -126,39 +117,6 @@ func (r *rewrite) patch(piece Piece) (patch, error) {
 	return patch{piece.Group, piece.Ranges[0], changes}, err
 }
 
-// refs says where each row of the result comes from: source 0 is the old rows, and 1 is Values.
-func (p *patch) refs() []column.Ref {
-	refs := make([]column.Ref, p.rows.End-p.rows.Start)
-	for i := range refs {
-		refs[i].Row = int32(i)
-	}
-	for i, row := range p.Updated {
-		refs[row] = column.Ref{Source: 1, Row: int32(i)}
-	}
-	for _, row := range p.Deleted {
-		refs[row].Source = -1
-	}
-	return slices.DeleteFunc(refs, func(ref column.Ref) bool { return ref.Source < 0 })
-}
-
-// values returns the new values of a column, or nil if it keeps the old ones.
-func (p *patch) values(name string) arrow.Array {
-	if len(p.Updated) == 0 {
-		return nil
-	}
-	return column.Named(p.Values, name)
-}
-
-func (p *patch) apply(old, values arrow.Array, refs []column.Ref) arrow.Array {
-	if values == nil && len(p.Deleted) == 0 {
-		return old
-	}
-	if values == nil {
-		values = column.Take(old, p.Updated)
-	}
-	return column.NewGatherer([]arrow.Array{old, values})(refs)
-}
-
 // decode returns a piece with its changes applied.
 func (r *rewrite) decode(ctx context.Context, piece Piece) (arrow.RecordBatch, error) {
 	p, err := r.patch(piece)
@@ -178,8 +136,7 @@ func (r *rewrite) decode(ctx context.Context, piece Piece) (arrow.RecordBatch, e
 func (r *rewrite) encode(ctx context.Context, p patch, wait parallel.Wait) (g group, err error) {
 	reader := r.base.NewReader(ctx, p.group)
 	defer reader.Close()
-	refs := p.refs()
-	if g = r.newGroup(len(refs)); g.rows == 0 {
+	if g = r.newGroup(int(p.rows.End-p.rows.Start) - len(p.Deleted)); g.rows == 0 {
 		return g, nil
 	}
 	if err := wait(func() error { return reader.Fetch(r.Columns, p.rows) }); err != nil {
@@ -192,21 +149,23 @@ func (r *rewrite) encode(ctx context.Context, p patch, wait parallel.Wait) (g gr
 		wantKeys := col == schema.RecordKey && r.needKeys
 		var a arrow.Array
 		if !keep || values != nil || wantKeys {
-			if a, err = reader.Read(col, p.rows); err != nil {
+			if a, err = reader.Borrow(col, p.rows); err != nil {
 				return g, err
 			}
 			if values != nil && column.Identical(a, p.Updated, values) {
 				values = nil
 			}
-			a = p.apply(a, values, refs)
+			if values != nil || len(p.Deleted) > 0 {
+				a = p.apply(a, values)
+			}
 		}
 		if wantKeys {
-			g.keys = summarize(a)
+			g.keys = summarize([]arrow.Array{a})
 		}
 		if keep && values == nil {
 			g.columns[col], err = reader.pages.Copy(inFile)
 		} else {
-			g.columns[col], err = r.layout.Encode(col, a, r.codec)
+			g.columns[col], err = r.layout.Encode(col, r.codec, a)
 		}
 		if err != nil {
 			return g, err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/tarnlake/tarn/expr"
 	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/env"
@@ -140,4 +141,15 @@ func (o origin) batch(columns []int, rows int, written func(col int) (arrow.Arra
 		}
 	}
 	return column.NewBatch(column.Select(o.table.Schema.Stored, columns), arrays, rows), nil
+}
+
+// FilterColumns returns the positions of the stored columns that a filter uses. It may be nil.
+func (t *Table) FilterColumns(filter *expr.Filter) (columns []int) {
+	if filter == nil {
+		return nil
+	}
+	for _, name := range filter.Columns() {
+		columns = append(columns, column.Find(t.Schema.Stored, name))
+	}
+	return columns
 }

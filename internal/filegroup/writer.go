@@ -115,7 +115,9 @@ func (w *writer) append(ctx context.Context, g group) error {
 	t := w.task
 	w.size += g.size()
 	w.stat.Rows += int64(g.rows)
-	w.bloom.Add(g.keys.hashes)
+	for _, hashes := range g.keys.hashes {
+		w.bloom.Add(hashes)
+	}
 	if g.keys.min != nil {
 		w.keys.widen(g.keys.min)
 		w.keys.widen(g.keys.max)
@@ -124,7 +126,7 @@ func (w *writer) append(ctx context.Context, g group) error {
 	g.columns[schema.FileName] = t.layout.Constant(schema.FileName, path.Base(w.stat.Path), g.rows, t.codec)
 	for col := 0; t.table.Config.VirtualKeys && col < schema.FileName; col++ {
 		var err error
-		if g.columns[col], err = t.layout.Encode(col, column.Nulls(t.stored.Field(col).Type, g.rows), t.codec); err != nil {
+		if g.columns[col], err = t.layout.Encode(col, t.codec, column.Nulls(t.stored.Field(col).Type, g.rows)); err != nil {
 			return err
 		}
 	}

@@ -38,7 +38,7 @@ func (statisticsIndex) Name() string                         { return "statistic
 func (statisticsIndex) Cost(*expr.Filter) (index.Cost, bool) { return index.PerSegment, true }
 
 func (x statisticsIndex) Prune(ctx context.Context, filter *expr.Filter, candidates []index.Candidate) ([]index.Verdict, error) {
-	names, columns := filter.Columns(), filterColumns(x.s, filter)
+	names, columns := filter.Columns(), x.s.FilterColumns(filter)
 	return judgeFiles(ctx, x.s, candidates, func(base *filegroup.Base, _ index.Candidate) (v index.Verdict, _ error) {
 		bounds := map[string]expr.Bounds{}
 		for i, col := range columns {
@@ -101,10 +101,7 @@ func (x bloomIndex) Prune(ctx context.Context, filter *expr.Filter, candidates [
 		}
 		err := room.use(ctx, 2*base.BloomSize(), func() error {
 			bloom, err := base.Bloom(ctx)
-			v.All = bloom != nil
-			for i := 0; v.All && i < wanted.Len(); i++ {
-				v.All = !bloom.MayContain(wanted.At(i))
-			}
+			v.All = bloom != nil && !bloom.MayContainAny(wanted)
 			return err
 		})
 		return v, err
@@ -143,7 +140,7 @@ func (x pageIndex) Prune(ctx context.Context, filter *expr.Filter, candidates []
 // zones cuts a row group wherever a page of one of the filter's columns starts, and returns the
 // first row of each zone and the bounds of the pages that cover it.
 func (x pageIndex) zones(ctx context.Context, filter *expr.Filter, base *filegroup.Base, group int) ([]int64, map[string]expr.Bounds, error) {
-	names, columns := filter.Columns(), filterColumns(x.s, filter)
+	names, columns := filter.Columns(), x.s.FilterColumns(filter)
 	starts, bounds := []int64{base.Group(group).Start}, map[string]expr.Bounds{}
 	pageStarts := make([][]int64, len(columns))
 	for i, col := range columns {

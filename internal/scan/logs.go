@@ -44,7 +44,7 @@ func (x withLogs) Prune(ctx context.Context, filter *expr.Filter, candidates []i
 // rulesOut tests the logged rows themselves. Where rows merge column by column, two that each fail
 // a filter on several columns can make one that matches.
 func (x withLogs) rulesOut(ctx context.Context, filter *expr.Filter, slice filegroup.Slice) bool {
-	columns := filterColumns(x.s, filter)
+	columns := x.s.FilterColumns(filter)
 	rules, err := x.s.Config.Merge()
 	several := len(slices.DeleteFunc(slices.Clone(columns), func(col int) bool { return col == schema.RecordKey })) > 1
 	if err != nil || rules.Fills() && several {
@@ -71,7 +71,7 @@ func (r Request) mergedPieces(ctx context.Context, o *opened, pieces []filegroup
 	}
 	for _, p := range pieces {
 		changes, err := o.merged.Changes(p.Ranges[0])
-		if !yield(piece{Piece: p, split: o.split, base: o.base, changes: &changes}, err) || err != nil {
+		if !yield(piece{Piece: p, split: o.split, base: o.base, changes: changes}, err) || err != nil {
 			return false
 		}
 	}
@@ -83,22 +83,18 @@ func (r Request) mergedPieces(ctx context.Context, o *opened, pieces []filegroup
 	return true
 }
 
-// finish filters merged rows, and keeps the columns that were asked for. To filter before merging
-// would let a logged row that lost take the place of the base row that beat it.
-func (r reader) finish(merged arrow.RecordBatch, err error) (Part, error) {
-	if err != nil {
-		return Part{}, err
-	}
-	rows := column.Sequence(int(merged.NumRows()))
-	if r.Filter != nil {
+// passing filters merged rows, and keeps the columns that were asked for; nil if none passes. To
+// filter before merging would let a logged row that lost take the place of the base row that beat it.
+func (r reader) passing(merged arrow.RecordBatch) (_ arrow.RecordBatch, rows []int32, err error) {
+	if rows = column.Sequence(int(merged.NumRows())); r.Filter != nil {
 		rows, err = r.Filter.Eval(merged)
 	}
 	if len(rows) == 0 || err != nil {
-		return Part{}, err
+		return nil, nil, err
 	}
 	arrays := make([]arrow.Array, r.schema.NumFields())
 	for i := range arrays {
 		arrays[i] = column.Named(merged, r.schema.Field(i).Name)
 	}
-	return Part{Batch: column.Keep(column.NewBatch(r.schema, arrays, int(merged.NumRows())), rows)}, nil
+	return column.Keep(column.NewBatch(r.schema, arrays, int(merged.NumRows())), rows), rows, nil
 }

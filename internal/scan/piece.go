@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -32,123 +33,81 @@ func (r reader) size(p piece) int64 {
 func (r reader) parts(ctx context.Context, p piece, wait parallel.Wait) iter.Seq2[Part, error] {
 	return func(yield func(Part, error) bool) {
 		if p.added != nil {
-			yield(r.finish(p.added, nil))
+			batch, _, err := r.passing(p.added)
+			yield(Part{Batch: batch}, err)
 			return
 		}
 		pages := p.base.NewReader(ctx, p.Group)
 		defer pages.Close()
-		fetch := func(columns []int, ranges ...index.Range) error {
+		matches, err := r.matches(pages, p, func(columns []int, ranges []index.Range) error {
 			return wait(func() error { return pages.Fetch(columns, ranges...) })
-		}
-		if p.changes != nil {
-			if err := fetch(r.needs, p.Ranges[0]); err != nil {
-				yield(Part{}, err)
-			} else {
-				yield(r.finish(pages.Batch(r.needs, p.Ranges[0], *p.changes)))
-			}
-			return
-		}
-		matches, err := r.matches(pages, p.Ranges, fetch)
+		})
 		if err != nil {
 			yield(Part{}, err)
 		}
 		for _, m := range matches {
-			if !yield(r.gather(pages, m)) {
+			if !yield(r.gather(pages, m, p.changes)) {
 				return
 			}
 		}
 	}
 }
 
-// match is the rows of a range that pass the filter, at least one.
+// match is the rows of a range that pass the filter and do not change.
 type match struct {
-	Part   // without a batch
-	count  int
-	tested []arrow.Array // the filter's columns, for the whole range
-	spans  []index.Range
-	refs   []column.Ref
+	index.Range
+	rows   []int32
+	values map[int]arrow.Array // of the filter's columns, as far as they were asked for
 }
 
 // matches decodes the filter's columns, and fetches the others only around the rows that match.
-func (r reader) matches(pages filegroup.Reader, ranges []index.Range, fetch func([]int, ...index.Range) error) (found []match, _ error) {
-	if err := fetch(r.filters, ranges...); err != nil {
+func (r reader) matches(pages filegroup.Reader, p piece, fetch func([]int, []index.Range) error) (found []match, err error) {
+	if err := fetch(r.filters, p.Ranges); err != nil {
 		return nil, err
 	}
 	var spans []index.Range
-	for _, rows := range ranges {
-		m, err := r.test(pages, rows)
-		if err != nil {
+	for _, rows := range p.Ranges {
+		m := match{Range: rows}
+		if r.Filter == nil {
+			spans = append(spans, rows)
+		} else if m.rows, m.values, err = pages.Search(rows, filegroup.Search{Filter: r.Filter, Except: p.changes.Positions(), Keep: r.Columns}); err != nil {
 			return nil, err
-		} else if m.count > 0 {
-			found, spans = append(found, m), append(spans, m.spans...)
 		}
+		found, spans = append(found, m), append(spans, filegroup.Spans(rows, m.rows)...)
 	}
 	others := slices.DeleteFunc(slices.Clone(r.Columns), func(col int) bool { return slices.Contains(r.filters, col) })
-	if err := fetch(others, spans...); err != nil {
+	if err := fetch(others, spans); err != nil {
 		return nil, err
 	}
 	return found, nil
 }
 
-func (r reader) test(pages filegroup.Reader, rows index.Range) (m match, err error) {
-	m = match{Part: Part{start: rows.Start}, count: int(rows.End - rows.Start), tested: make([]arrow.Array, len(r.filters))}
-	for i, col := range r.filters {
-		if m.tested[i], err = pages.Read(col, rows); err != nil {
-			return m, err
+// gather returns the rows of a match, and in their places among them the updated rows that pass.
+func (r reader) gather(pages filegroup.Reader, m match, changes filegroup.Changes) (part Part, err error) {
+	part = Part{start: m.Start, rows: m.rows}
+	if r.Filter == nil {
+		if int64(len(changes.Deleted)) < m.End-m.Start {
+			part.Batch, err = pages.Batch(r.Columns, m.Range, changes)
+		}
+		return part, err
+	}
+	if len(m.rows) > 0 {
+		part.Batch, err = pages.Take(r.Columns, m.Range, m.rows, m.values)
+	}
+	if len(changes.Updated) == 0 || err != nil {
+		return part, err
+	}
+	updated, passed, err := r.passing(changes.Values)
+	if updated == nil || part.Batch == nil || err != nil {
+		return Part{Batch: cmp.Or(updated, part.Batch)}, err
+	}
+	refs := make([]column.Ref, 0, len(m.rows)+len(passed))
+	for i, j := 0, 0; len(refs) < cap(refs); {
+		if j == len(passed) || i < len(m.rows) && m.rows[i] < changes.Updated[passed[j]] {
+			refs, i = append(refs, column.Ref{Row: int32(i)}), i+1
+		} else {
+			refs, j = append(refs, column.Ref{Source: 1, Row: int32(j)}), j+1
 		}
 	}
-	if r.Filter != nil {
-		passed, err := r.Filter.Eval(column.NewBatch(column.Select(r.Snapshot.Schema.Stored, r.filters), m.tested, m.count))
-		if len(passed) == 0 || err != nil {
-			return match{}, err
-		}
-		if len(passed) < m.count {
-			m.rows, m.count = passed, len(passed)
-		}
-	}
-	m.spans, m.refs = spansOf(rows, m.rows)
-	return m, nil
-}
-
-// gather returns the rows of a match, with all the columns that were asked for.
-func (r reader) gather(pages filegroup.Reader, m match) (_ Part, err error) {
-	arrays := make([]arrow.Array, len(r.Columns))
-	for i, col := range r.Columns {
-		if at := slices.Index(r.filters, col); at >= 0 {
-			if arrays[i] = m.tested[at]; m.rows != nil {
-				arrays[i] = column.Take(m.tested[at], m.rows)
-			}
-			continue
-		}
-		sources := make([]arrow.Array, len(m.spans))
-		for j, span := range m.spans {
-			if sources[j], err = pages.Read(col, span); err != nil {
-				return Part{}, err
-			}
-		}
-		if arrays[i] = sources[0]; m.rows != nil {
-			arrays[i] = column.NewGatherer(sources)(m.refs)
-		}
-	}
-	m.Batch = column.NewBatch(r.schema, arrays, m.count)
-	return m.Part, nil
-}
-
-// spansOf covers the chosen rows with ranges that leave out the long gaps, and says where in
-// those each row is. With nil, all rows are chosen.
-func spansOf(rows index.Range, chosen []int32) (spans []index.Range, refs []column.Ref) {
-	const longGap = 256
-	if chosen == nil {
-		return []index.Range{rows}, nil
-	}
-	refs = make([]column.Ref, len(chosen))
-	for i, row := range chosen {
-		at := rows.Start + int64(row)
-		if i == 0 || row-chosen[i-1] > longGap {
-			spans = append(spans, index.Range{Start: at})
-		}
-		last := len(spans) - 1
-		spans[last].End, refs[i] = at+1, column.Ref{Source: int32(last), Row: int32(at - spans[last].Start)}
-	}
-	return spans, refs
+	return Part{Batch: column.NewBatchGatherer([]arrow.RecordBatch{part.Batch, updated})(refs)}, nil
 }

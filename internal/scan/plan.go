@@ -8,7 +8,6 @@ import (
 
 	"github.com/tarnlake/tarn/expr"
 	"github.com/tarnlake/tarn/index"
-	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/filegroup"
 	"github.com/tarnlake/tarn/internal/format/metarecord"
 	"github.com/tarnlake/tarn/internal/snapshot"
@@ -74,17 +73,6 @@ func NewPlan(ctx context.Context, all []filegroup.Slice, filter *expr.Filter, in
 	}
 	p.Splits, p.Reports, err = index.Prune(ctx, indexes, filter, all)
 	return p, err
-}
-
-// filterColumns returns the positions of the stored columns that a filter uses.
-func filterColumns(s *snapshot.Snapshot, filter *expr.Filter) (columns []int) {
-	if filter == nil {
-		return nil
-	}
-	for _, name := range filter.Columns() {
-		columns = append(columns, column.Find(s.Schema.Stored, name))
-	}
-	return columns
 }
 
 // Measure counts the rows of some splits that are not skipped, and estimates the stored bytes of

@@ -45,7 +45,7 @@ func (p Part) Position(row int) int64 {
 
 // Needs returns the columns that the request reads, those of the filter included.
 func (r Request) Needs() []int {
-	columns := slices.Concat(r.Columns, filterColumns(r.Snapshot, r.Filter))
+	columns := slices.Concat(r.Columns, r.Snapshot.FilterColumns(r.Filter))
 	slices.Sort(columns)
 	return slices.Compact(columns)
 }
@@ -59,7 +59,7 @@ func (r Request) Batches(ctx context.Context) column.Batches {
 // results in order.
 func Map[T any](ctx context.Context, r Request, f func(Part) (T, error)) iter.Seq2[T, error] {
 	s := r.Snapshot
-	rd := reader{r, column.Select(s.Schema.Stored, r.Columns), filterColumns(s, r.Filter), r.Needs()}
+	rd := reader{r, column.Select(s.Schema.Stored, r.Columns), s.FilterColumns(r.Filter), r.Needs()}
 	return func(yield func(T, error) bool) {
 		for results, err := range parallel.Ahead(ctx, s.Env.Pool, r.readAhead(), r.pieces(ctx), rd.size, func(ctx context.Context, p piece, wait parallel.Wait) (results []T, _ error) {
 			for part, err := range rd.parts(ctx, p, wait) {
@@ -95,7 +95,7 @@ type piece struct {
 	split int
 	base  *filegroup.Base
 	// In a split with logs, it has the changes to its one range, or else only added rows.
-	changes *filegroup.Changes
+	changes filegroup.Changes
 	added   arrow.RecordBatch
 }
 

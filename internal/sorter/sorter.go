@@ -21,6 +21,13 @@ func Keyed(fields []arrow.Field, columns []arrow.Array, key arrow.Array) arrow.R
 	return column.NewBatch(arrow.NewSchema(fields, nil), append(columns[:len(columns):len(columns)], key), key.Len())
 }
 
+// Presorted returns a batch in order. To sort each batch while it is in the cache lets the sorter
+// read them all from front to back, which is faster by more than it costs.
+func Presorted(batch arrow.RecordBatch) arrow.RecordBatch {
+	batches := []arrow.RecordBatch{batch}
+	return column.NewBatchGatherer(batches)(refsOf(sortRows(batches, int(batch.NumRows()))))
+}
+
 // Uint64s wraps numbers as a column.
 func Uint64s(values []uint64) arrow.Array {
 	return column.FromValues(arrow.PrimitiveTypes.Uint64, values, column.Validity{})

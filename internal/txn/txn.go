@@ -40,8 +40,13 @@ type Spec struct {
 	Evolves   bool // its snapshot has a wider schema than the table had
 	// Resume, if not empty, is the time of a stored plan that this commit carries out. The plan
 	// stays if it fails.
-	Resume string
+	Resume  string
+	Salvage Salvage // may be nil
 }
+
+// Salvage is shown the files of a commit that has failed, before they are removed. It returns the
+// error to report.
+type Salvage func(ctx context.Context, written []action.WriteStat, cause error) error
 
 // Tx is a commit under way. It is the filegroup.Commit of its files.
 type Tx struct {
@@ -109,13 +114,18 @@ func Run(ctx context.Context, base *snapshot.Snapshot, spec Spec, write func(tx 
 	}
 	end := sync.OnceFunc(func() { tx.end(context.WithoutCancel(ctx), errors.Is(err, errUnknown)) })
 	defer end()
+	var stats []action.WriteStat
+	defer func() {
+		if err != nil && spec.Salvage != nil {
+			err = spec.Salvage(ctx, stats, err)
+		}
+	}()
 	var startErr error
 	err = underThen(ctx, base, tx.begin, func() { startErr = Start(ctx, tx.env, tx.instant, spec.Workload) })
 	if err = cmp.Or(err, startErr); err != nil {
 		return Done{}, err
 	}
-	stats, err := write(tx)
-	if err != nil {
+	if stats, err = write(tx); err != nil {
 		return Done{}, err
 	}
 	if err := underThen(ctx, base, func(ctx context.Context, g *Guard) error { return tx.commit(ctx, g, stats) }, end); err != nil {

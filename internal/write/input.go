@@ -52,15 +52,19 @@ func (in *Input) Write(ctx context.Context, s *snapshot.Snapshot, format *filegr
 	if err := j.checkIndex(ctx); err != nil {
 		return Result{}, err
 	}
-	if in.held != nil {
-		err = in.handOver(j)
-	} else if result, streamed, err := in.read(ctx, j); streamed || err != nil {
-		return result, err
-	}
-	if err != nil {
+	var result Result
+	staged := true
+	if in.held == nil {
+		result, staged, err = in.read(ctx, j)
+	} else if err := in.handOver(j); err != nil {
 		return Result{}, err
 	}
-	in.held = j
+	if staged {
+		in.held = j
+	}
+	if !staged || err != nil {
+		return result, err
+	}
 	if err := j.list(ctx); err != nil {
 		return Result{}, err
 	}
@@ -71,23 +75,23 @@ func (in *Input) Write(ctx context.Context, s *snapshot.Snapshot, format *filegr
 }
 
 // read stages the rows, unless it can write them as they come.
-func (in *Input) read(ctx context.Context, j *job) (_ Result, streamed bool, _ error) {
+func (in *Input) read(ctx context.Context, j *job) (_ Result, staged bool, _ error) {
 	columns, rows, stop := peek(in.rows)
 	defer stop()
 	in.columns, in.spent = columns, true
 	if err := j.evolve(columns); err != nil {
 		return Result{}, false, err
 	}
-	if result, streamed, err := j.stream(ctx, rows); streamed || err != nil {
-		return result, streamed, err
+	if streams, err := j.streams(ctx); err != nil {
+		return Result{}, false, err
+	} else if streams {
+		return j.stream(ctx, rows)
 	}
 	if j.rules.Fills() && j.dedupes() && !j.is(action.Delete) {
 		rows = j.combined(ctx, rows)
 	}
-	if err := j.stage(ctx, rows); err != nil {
-		return Result{}, false, err
-	}
-	return Result{}, false, nil
+	err := j.stage(ctx, j.check(ctx, rows))
+	return Result{}, err == nil, err
 }
 
 // handOver gives a job the rows that an earlier one staged, if they mean the same to it.

@@ -16,8 +16,10 @@ import (
 // deletes, their version, and to sort by, their partition and hash. With a global index all
 // are sorted as if they were in the first partition.
 func keyBatch(c checked, ids []uint64, global bool) arrow.RecordBatch {
-	for row := 0; !global && row < len(ids); row++ {
-		c.hashes[row] |= ids[row] &^ lowMask
+	for row, id := range ids {
+		if c.hashes[row] &= lowMask; !global {
+			c.hashes[row] |= id &^ lowMask
+		}
 	}
 	columns := []arrow.Array{c.keys, sorter.Uint64s(ids), flags(c.deletes, len(ids))}
 	if c.versions.Offsets != nil {

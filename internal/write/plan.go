@@ -35,6 +35,7 @@ type plan struct {
 	replaces []filegroup.Slice
 	claims   txn.Claims
 	busy     snapshot.Busy
+	salvage  txn.Salvage
 	rowSize  float64 // of an incoming row in a file; 0 if that does not matter
 }
 

@@ -4,42 +4,11 @@ import (
 	"context"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
-	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/filegroup"
 	"github.com/tarnlake/tarn/internal/format/action"
 	"github.com/tarnlake/tarn/internal/timeline"
 	"github.com/tarnlake/tarn/internal/txn"
 )
-
-// stream writes an input that needs no holding, as it comes: all of it goes to new files of a
-// table without partitions. It reports whether this is such a write.
-func (j *job) stream(ctx context.Context, rows column.Batches) (_ Result, streamed bool, _ error) {
-	if j.dedupes() || j.DryRun || j.buckets != nil || len(j.snapshot.Config.Partition) > 0 || !j.is(action.Insert, action.BulkInsert) {
-		return Result{}, false, nil
-	}
-	found, err := j.snapshot.SlicesIn(ctx, "")
-	stored := found[""]
-	if err == nil {
-		err = filegroup.CheckNoBuckets(stored)
-	}
-	if err != nil || j.fillsSmallFiles() && slices.ContainsFunc(stored, func(s filegroup.Slice) bool { return filegroup.IsSmall(s, j.format.FileSize) }) {
-		return Result{}, false, err
-	}
-	inserts := func(yield func(arrow.RecordBatch, error) bool) {
-		for c, err := range j.check(ctx, rows) {
-			if !yield(c.rows, err) {
-				return
-			}
-		}
-	}
-	result, err := j.commit(ctx, plan{}, func(tx *txn.Tx) ([]action.WriteStat, error) {
-		task := filegroup.Task{Format: j.format, Commit: tx, Done: j.snapshot.Env.Meter("writing", 0)}
-		return task.Append(ctx, (&stamper{job: j, instant: tx.Time()}).all(ctx, inserts), nil)
-	})
-	return result, true, err
-}
 
 func (j *job) run(ctx context.Context, p plan) (Result, error) {
 	if j.DryRun {
@@ -116,7 +85,7 @@ func (j *job) commit(ctx context.Context, p plan, write func(*txn.Tx) ([]action.
 		}
 		workload.Stats[task.Partition] = append(workload.Stats[task.Partition], stat)
 	}
-	spec := txn.Spec{Action: timeline.Commit, Operation: j.Operation, Workload: workload, Claims: p.claims, Replaces: p.replaces, Meta: j.Meta, Evolves: j.evolves}
+	spec := txn.Spec{Action: timeline.Commit, Operation: j.Operation, Workload: workload, Claims: p.claims, Replaces: p.replaces, Meta: j.Meta, Evolves: j.evolves, Salvage: p.salvage}
 	if j.logs() {
 		spec.Action = timeline.DeltaCommit
 	}

@@ -76,7 +76,7 @@ func (j *job) derive(batch arrow.RecordBatch, l layout) (c checked, err error) {
 		keys := column.BytesOf(c.keys)
 		c.hashes, c.versions = make([]uint64, keys.Len()), filegroup.Versions(j.rules, c.rows, c.deletes)
 		for row := range c.hashes {
-			c.hashes[row] = hashKey(keys.At(row))
+			c.hashes[row] = xxh3.Hash(keys.At(row))
 		}
 	}
 	return c, j.findPlaces(&c)
@@ -121,9 +121,9 @@ func (j *job) findPlaces(c *checked) (err error) {
 func hashKey(key []byte) uint64 { return xxh3.Hash(key) & lowMask }
 
 // stage takes in the whole input.
-func (j *job) stage(ctx context.Context, rows column.Batches) error {
+func (j *job) stage(ctx context.Context, input iter.Seq2[checked, error]) error {
 	done := j.snapshot.Env.Meter("reading", 0)
-	for c, err := range j.check(ctx, rows) {
+	for c, err := range input {
 		if err != nil {
 			return err
 		}

@@ -1,8 +1,8 @@
 package write
 
 import (
-	"bytes"
 	"context"
+	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -18,6 +18,7 @@ type stamper struct {
 	instant string
 	task    int
 	next    int64
+	times   atomic.Pointer[column.Bytes] // the instant, as often as the largest batch has needed it
 }
 
 // take reserves numbers for some rows and returns the first.
@@ -46,14 +47,19 @@ func (s *stamper) all(ctx context.Context, batches column.Batches) column.Batche
 	return parallel.Map(ctx, s.snapshot.Env.Pool, source, func(n numbered) (arrow.RecordBatch, error) { return s.stamp(n.batch, n.first, true) })
 }
 
+func (s *stamper) commitTimes(rows int) arrow.Array {
+	times := s.times.Load()
+	if times == nil || times.Len() < rows {
+		times = new(column.Repeated([]byte(s.instant), rows))
+		s.times.Store(times)
+	}
+	return (&column.Bytes{Offsets: times.Offsets[:rows+1], Data: times.Data}).Array(arrow.BinaryTypes.String, column.Validity{})
+}
+
 // stamp returns rows as they are written. An insert has every column, null where the input has
 // none; an update has only those that may change.
 func (s *stamper) stamp(batch arrow.RecordBatch, first int64, insert bool) (_ arrow.RecordBatch, err error) {
 	rows := int(batch.NumRows())
-	times := column.Bytes{Offsets: make([]int32, rows+1), Data: bytes.Repeat([]byte(s.instant), rows)}
-	for row := range times.Offsets {
-		times.Offsets[row] = int32(row * len(s.instant))
-	}
 	seqnos := keys.Numbered(s.instant, s.task, first, rows)
 	var fields []arrow.Field
 	var arrays []arrow.Array
@@ -61,7 +67,7 @@ func (s *stamper) stamp(batch arrow.RecordBatch, first int64, insert bool) (_ ar
 		var a arrow.Array
 		switch {
 		case i == schema.CommitTime:
-			a = times.Array(f.Type, column.Validity{})
+			a = s.commitTimes(rows)
 		case i == schema.CommitSeqno, i == schema.RecordKey && !s.hasKey():
 			a = seqnos
 		case i == schema.RecordKey && insert:

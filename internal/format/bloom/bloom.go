@@ -10,7 +10,6 @@ package bloom
 import (
 	"encoding/base64"
 	"encoding/binary"
-	"errors"
 	"math"
 	"math/bits"
 
@@ -21,58 +20,6 @@ import (
 const Dynamic = "DYNAMIC_V0"
 
 const headSize = 13
-
-// Filter tells which keys a file cannot hold.
-type Filter struct {
-	hashes int
-	bits   uint32
-	rows   [][]byte
-}
-
-var errMalformed = errors.New("the bloom filter is malformed")
-
-// Parse reads a filter with the given type code.
-func Parse(text []byte, code string) (*Filter, error) {
-	data, err := base64.StdEncoding.AppendDecode(nil, text)
-	if err != nil || len(data) < headSize {
-		return nil, errMalformed
-	}
-	be := binary.BigEndian
-	head, rows := data[:headSize], uint32(1)
-	f := &Filter{hashes: int(be.Uint32(head[4:])), bits: be.Uint32(head[9:])}
-	if code == Dynamic && len(data) >= headSize+12 {
-		rows, data = be.Uint32(data[headSize+8:]), data[headSize+12:]
-	}
-	rowSize := headSize + (int(f.bits)+7)/8
-	if be.Uint32(head) != 1<<32-1 || head[8] != 1 || f.hashes < 1 || f.hashes > 256 || f.bits == 0 || rows == 0 ||
-		uint64(len(data)) != uint64(rows)*uint64(rowSize) {
-		return nil, errMalformed
-	}
-	for ; len(data) > 0; data = data[rowSize:] {
-		if string(data[:headSize]) != string(head) {
-			return nil, errMalformed
-		}
-		f.rows = append(f.rows, data[headSize:rowSize])
-	}
-	return f, nil
-}
-
-// MayContain reports false only if the key was never added.
-func (f *Filter) MayContain(key []byte) bool {
-	for _, row := range f.rows {
-		h, i := uint32(0), 0
-		for ; i < f.hashes; i++ {
-			h = murmur(key, h)
-			if bit := magnitude(h) % f.bits; row[bit/8]>>(bit%8)&1 == 0 {
-				break
-			}
-		}
-		if i == f.hashes {
-			return true
-		}
-	}
-	return false
-}
 
 // Hudi's default is 30 hashes and 43 bits a key. These give one false positive in 7,000.
 const (
@@ -87,18 +34,21 @@ type Hashes [][hashesPerKey]uint32
 
 // Hash hashes keys.
 func Hash(keys column.Bytes) Hashes {
-	out := make(Hashes, keys.Len())
+	out, b := make(Hashes, keys.Len()), new(block)
 	for i := 0; i < len(out); {
-		if i+lanes <= len(out) && hashLanes((*[lanes][hashesPerKey]uint32)(out[i:]), &keys, i) {
-			i += lanes
-			continue
+		end := min(i+lanes, len(out))
+		if end-i == lanes && b.load(&keys, i) {
+			b.hash()
+			b.store(out[i:end])
+			i = end
 		}
-		h := uint32(0)
-		for j := range hashesPerKey {
-			h = murmur(keys.At(i), h)
-			out[i][j] = magnitude(h)
+		for ; i < end; i++ {
+			h := uint32(0)
+			for j := range hashesPerKey {
+				h = murmur(keys.At(i), h)
+				out[i][j] = magnitude(h)
+			}
 		}
-		i++
 	}
 	return out
 }

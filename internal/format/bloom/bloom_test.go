@@ -2,6 +2,8 @@ package bloom
 
 import (
 	"fmt"
+	"io"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -77,5 +79,59 @@ func BenchmarkHash(b *testing.B) {
 	b.SetBytes(int64(len(keys.Data)))
 	for b.Loop() {
 		Hash(keys)
+	}
+}
+
+func TestBlocksHashAsSingleKeysDo(t *testing.T) {
+	random := rand.NewChaCha8([32]byte{})
+	for size := range 4*maxWords + 4 {
+		keys, key := column.NewBytes(lanes, 0), make([]byte, size)
+		for range lanes {
+			_, _ = random.Read(key)
+			keys.Add(key)
+		}
+		for name, hash := range map[string]func(*block){"the fastest": (*block).hash, "the portable": (*block).hashPortably} {
+			b, got := new(block), make(Hashes, lanes)
+			if !b.load(&keys, 0) {
+				t.Fatalf("keys of %d bytes were refused", size)
+			}
+			hash(b)
+			b.store(got)
+			for lane := range lanes {
+				if want := Hash(column.Bytes{Offsets: keys.Offsets[lane:][:2], Data: keys.Data}); got[lane] != want[0] {
+					t.Fatalf("%s code, %d bytes: got %v, want %v", name, size, got[lane], want[0])
+				}
+			}
+		}
+	}
+}
+
+func TestAFilterOnDiskIsReadInPart(t *testing.T) {
+	keys, b := makeKeys("k", 300_000), Builder{}
+	b.Add(Hash(keys))
+	text, read := b.Finish(), 0
+	var failure error
+	open := func() *Filter {
+		f, err := Open(int64(len(text)), func(p []byte, offset int64) error {
+			read += copy(p, text[offset:])
+			return failure
+		}, Dynamic)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return f
+	}
+	f, absent := open(), makeKeys("other", 200)
+	if !f.MayContainAny(keys) || f.MayContain(absent.At(0)) || read > 200 {
+		t.Errorf("two keys took %d bytes, or got wrong answers", read)
+	}
+	if f.MayContainAny(absent) || read < len(text) || read > len(text)+1000 {
+		t.Errorf("many keys took %d of %d bytes, or got wrong answers", read, len(text))
+	}
+	f, failure = open(), io.ErrUnexpectedEOF
+	for i := range absent.Len() {
+		if !f.MayContain(absent.At(i)) {
+			t.Fatal("a filter that cannot be read rules a key out")
+		}
 	}
 }

@@ -3,6 +3,7 @@ package parquet
 import (
 	"context"
 	"errors"
+	"slices"
 	"sort"
 	"sync"
 
@@ -22,8 +23,8 @@ type cursor struct {
 	dictionary dense
 	pages      []pageLocation
 	havePages  bool
-	valueSize  int // the mean of the last read, to size the next
 	out        shredded
+	lent       dense // buffers that are used again
 }
 
 // shredded is some rows of a leaf column: a level per entry, and the values that are not null.
@@ -39,7 +40,7 @@ func newCursor(ctx context.Context, f *File, g *rowGroup, l *leaf) *cursor {
 	step := int(min(f.src.Ahead/int64(len(f.layout.leaves)), maxRequest))
 	*c = cursor{
 		window: window{ctx: ctx, src: f.src, buf: c.buf[:0], start: chunk.offset, end: chunk.end(), step: step},
-		file:   f, group: g, leaf: l, page: c.page, out: c.out,
+		file:   f, group: g, leaf: l, page: c.page, out: c.out, lent: c.lent,
 	}
 	c.page.n, c.page.at = 0, 0
 	return c
@@ -62,22 +63,31 @@ func (c *cursor) check(err error) {
 	}
 }
 
-// read returns rows [from, to) of the row group. The levels are valid until the next call.
-func (c *cursor) read(from, to int64) (*shredded, error) {
+// read returns rows [from, to) of the row group. The levels are valid until the next call, and so
+// are the values if they are only lent.
+func (c *cursor) read(from, to int64, lend bool) (*shredded, error) {
 	if from > c.row {
 		c.jump(from)
 		c.advance(from-c.row, nil)
 	}
 	rows, out := int(to-from), &c.out
 	out.reps, out.defs, out.values = out.reps[:0], out.defs[:0], dense{width: c.leaf.width()}
-	if out.values.width == 0 {
-		out.values.bytes = column.NewBytes(rows, min(rows*c.valueSize, maxPageSize))
-	} else {
-		out.values.fixed = make([]byte, 0, rows*min(out.values.width, 16))
+	switch values := &out.values; {
+	case lend:
+		values.fixed, values.bytes = c.lent.fixed[:0], column.Bytes{Offsets: append(c.lent.bytes.Offsets[:0], 0), Data: c.lent.bytes.Data[:0]}
+		defer func() { c.lent = *values }()
+	case values.width > 0:
+		values.fixed = make([]byte, 0, rows*min(values.width, 16))
+	default: // the first values show how much room all need
+		sample := min(rows, 512)
+		values.bytes = column.NewBytes(rows, 0)
+		c.advance(int64(sample), out)
+		rows -= sample
+		size := len(values.bytes.Data)
+		values.bytes.Data = slices.Grow(values.bytes.Data, min((size+size/16)*rows/max(sample, 1), 64<<20)+column.Slack)
 	}
-	c.advance(int64(rows), out)
-	if size := len(out.values.bytes.Data); size > 0 {
-		c.valueSize = (size+size/32)/rows + 1
+	if rows > 0 {
+		c.advance(int64(rows), out)
 	}
 	return out, c.err
 }

@@ -63,6 +63,11 @@ func addFixed[T uint32 | uint64](d *dictionary, values []T) bool {
 }
 
 func (d *dictionary) addBytes(values column.Bytes) bool {
+	if first := values.At(0); values.Same() {
+		clear(d.indices)
+		d.firsts = append(d.firsts, 0)
+		return len(first) <= dictionaryBytes
+	}
 	size := 0
 	for i := range d.indices {
 		v := values.At(i)

@@ -38,10 +38,12 @@ func (c Column) Size() (size int64) {
 	return size
 }
 
-// Encode encodes an array as a column of the layout. It is safe for concurrent use.
-func (lay *Layout) Encode(col int, a arrow.Array, codec Codec) (Column, error) {
-	n := lay.columns[col]
-	stripes, err := n.shred(a)
+// Encode encodes one or more arrays, one after another, as a column of the layout. It is safe for
+// concurrent use.
+func (lay *Layout) Encode(col int, codec Codec, parts ...arrow.Array) (Column, error) {
+	n, buffers := lay.columns[col], joiners.Get().(*joiner)
+	defer joiners.Put(buffers)
+	stripes, err := n.shred(parts, buffers)
 	if err != nil {
 		return nil, err
 	}

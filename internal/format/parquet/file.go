@@ -207,6 +207,11 @@ func (f *File) Value(ctx context.Context, key string) ([]byte, error) {
 	return f.read(ctx, value.span)
 }
 
+// ReadValue fills p from an offset of what Value would return.
+func (f *File) ReadValue(ctx context.Context, key string, p []byte, offset int64) error {
+	return f.src.Fill(ctx, p, f.values[key].offset+offset)
+}
+
 // ValueSize returns the length of what Value would return.
 func (f *File) ValueSize(key string) int64 { return f.values[key].length }
 

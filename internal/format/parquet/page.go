@@ -187,6 +187,10 @@ func lookUpBytes(out *column.Bytes, dictionary column.Bytes, indices []int32) er
 
 // takePlain moves n plain values from src to out, which may be nil, and returns the rest of src.
 func takePlain(out *dense, src []byte, n, width int) ([]byte, error) {
+	if width == 0 && out != nil {
+		out.n += n
+		return takeBytes(&out.bytes, src, n)
+	}
 	size := n * width
 	for i := 0; width == 0 && i < n; i++ {
 		if size+4 > len(src) {
@@ -197,25 +201,37 @@ func takePlain(out *dense, src []byte, n, width int) ([]byte, error) {
 	if size > len(src) {
 		return nil, errShortPage
 	}
-	if out == nil {
-		return src[size:], nil
+	if out != nil {
+		out.n, out.fixed = out.n+n, append(out.fixed, src[:size]...)
 	}
-	if out.n += n; width > 0 {
-		out.fixed = append(out.fixed, src[:size]...)
-		return src[size:], nil
+	return src[size:], nil
+}
+
+func takeBytes(out *column.Bytes, src []byte, n int) ([]byte, error) {
+	if 4*n > len(src) {
+		return nil, errShortPage
 	}
-	at := len(out.bytes.Data)
-	if at+size > math.MaxInt32 {
+	first, at, from := len(out.Offsets), len(out.Data), 0
+	out.Offsets = slices.Grow(out.Offsets, n)[:first+n]
+	data, offsets := out.Data[:cap(out.Data)], out.Offsets[first:]
+	for i := range offsets {
+		if from+4 > len(src) {
+			return nil, errShortPage
+		}
+		length := int(binary.LittleEndian.Uint32(src[from:]))
+		if from += 4; length > len(src)-from {
+			return nil, errShortPage
+		} else if at+length+column.Slack > len(data) {
+			data = slices.Grow(data[:at], max(length, min(length*(n-i), len(src)-from))+column.Slack)
+			data = data[:cap(data)]
+		}
+		column.CopyShort(data[at:], src[from:], length)
+		at, from = at+length, from+length
+		offsets[i] = int32(at)
+	}
+	if at > math.MaxInt32 {
 		return nil, errTooMuchText
 	}
-	data, offsets := slices.Grow(out.bytes.Data, size-4*n+column.Slack), out.bytes.Offsets
-	data = data[:cap(data)]
-	for range n {
-		length := int(binary.LittleEndian.Uint32(src))
-		column.CopyShort(data[at:], src[4:], length)
-		at, src = at+length, src[4+length:]
-		offsets = append(offsets, int32(at))
-	}
-	out.bytes = column.Bytes{Offsets: offsets, Data: data[:at]}
-	return src, nil
+	out.Data = data[:at]
+	return src[from:], nil
 }

@@ -43,7 +43,7 @@ func write(t testing.TB, codec parquet.Codec, values map[string][]byte, batches 
 	for _, batch := range batches {
 		var columns []parquet.Column
 		for col, a := range batch.Columns() {
-			columns = append(columns, must(layout.Encode(col, a, codec)))
+			columns = append(columns, must(layout.Encode(col, codec, array.NewSlice(a, 0, int64(a.Len()/3)), array.NewSlice(a, int64(a.Len()/3), int64(a.Len())))))
 		}
 		if err := w.Append(t.Context(), int(batch.NumRows()), columns); err != nil {
 			t.Fatal(err)
@@ -94,7 +94,11 @@ func checkSeeks(t *testing.T, data []byte, want []string) {
 			to := min(end, from+r.Int64N(300))
 			arrays := make([]arrow.Array, f.Schema().NumFields())
 			for col := range arrays {
-				arrays[col] = must(reader.Read(col, from, to))
+				read := reader.Read
+				if r.IntN(2) == 0 {
+					read = reader.Borrow
+				}
+				arrays[col] = must(read(col, from, to))
 			}
 			columntest.Equal(t, "after a seek", columntest.Lines(column.NewBatch(f.Schema(), arrays, int(to-from))), want[from:to])
 			from = to

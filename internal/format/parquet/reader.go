@@ -43,6 +43,16 @@ func (r *Reader) Twin() *Reader {
 // Read returns the rows at positions [from, to) of the file, which must lie in the row group and
 // after what was read of that column before.
 func (r *Reader) Read(col int, from, to int64) (arrow.Array, error) {
+	return r.read(col, from, to, false)
+}
+
+// Borrow is Read into memory that the column's next read, or Close, takes back. A few thousand rows
+// at a time so never leave the processor's cache.
+func (r *Reader) Borrow(col int, from, to int64) (arrow.Array, error) {
+	return r.read(col, from, to, true)
+}
+
+func (r *Reader) read(col int, from, to int64, lend bool) (arrow.Array, error) {
 	if err := r.ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -59,7 +69,7 @@ func (r *Reader) Read(col int, from, to int64) (arrow.Array, error) {
 		}
 		c.src.held = r.src.held
 		var err error
-		if leaves[i], err = c.read(from, to); err != nil {
+		if leaves[i], err = c.read(from, to, lend); err != nil {
 			return nil, err
 		}
 	}

@@ -1,6 +1,8 @@
 package parquet
 
 import (
+	"slices"
+
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
@@ -22,28 +24,24 @@ type entry struct {
 	rep, def uint8
 }
 
-// shred splits an array into the stripes of n's leaves.
-func (n *node) shred(a arrow.Array) ([]striped, error) {
-	if len(n.children) > 0 || a.NullN() > 0 && !n.field.Nullable {
-		entries := make([]entry, a.Len())
-		for i := range entries {
-			entries[i].row = int32(i)
-		}
-		return n.shredEntries(nil, a, entries)
+// shred splits arrays into the stripes of n's leaves, which may lie in the joiner's buffers.
+func (n *node) shred(parts []arrow.Array, j *joiner) ([]striped, error) {
+	t, nulls := parts[0].DataType(), slices.ContainsFunc(parts, func(a arrow.Array) bool { return a.NullN() > 0 })
+	switch flat := len(n.children) == 0 && (n.field.Nullable || !nulls); {
+	case flat && !nulls && len(parts) == 1:
+		return []striped{{entries: parts[0].Len(), values: parts[0]}}, nil
+	case flat && t.ID() != arrow.BOOL:
+		return []striped{j.join(parts, nulls)}, nil
 	}
-	s := striped{entries: a.Len(), values: a}
-	if a.NullN() > 0 {
-		s.defs = make([]int32, a.Len())
-		rows, count := make([]int32, a.Len()), 0
-		bits, offset := a.NullBitmapBytes(), uint(a.Data().Offset())
-		for i := range s.defs {
-			bit := bits[(offset+uint(i))/8] >> ((offset + uint(i)) % 8) & 1
-			s.defs[i], rows[count] = int32(bit), int32(i)
-			count += int(bit)
-		}
-		s.values = column.Take(a, rows[:count])
+	a, err := column.Concat(parts)
+	if err != nil {
+		return nil, err
 	}
-	return []striped{s}, nil
+	entries := make([]entry, a.Len())
+	for i := range entries {
+		entries[i].row = int32(i)
+	}
+	return n.shredEntries(nil, a, entries)
 }
 
 func (n *node) shredEntries(out []striped, a arrow.Array, outer []entry) (_ []striped, err error) {

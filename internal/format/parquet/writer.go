@@ -148,11 +148,8 @@ func WriteAll(ctx context.Context, out io.Writer, pool *parallel.Pool, schema *a
 	encode := func(pieces []arrow.RecordBatch) (group, error) {
 		g := group{column.Rows(pieces), make([]Column, schema.NumFields())}
 		for col := range g.columns {
-			a, err := column.Concat(column.Across(pieces, col))
-			if err != nil {
-				return g, err
-			}
-			if g.columns[col], err = layout.Encode(col, a, Snappy); err != nil {
+			var err error
+			if g.columns[col], err = layout.Encode(col, Snappy, column.Across(pieces, col)...); err != nil {
 				return g, err
 			}
 		}

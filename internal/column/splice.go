@@ -1,0 +1,75 @@
+package column
+
+import (
+	"math"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+)
+
+// Stretch is the rows from Start up to End of one array among several.
+type Stretch struct{ Source, Start, End int32 }
+
+// Splice copies stretches of arrays of one type into a new array. Where they are long, it is
+// several times as fast as a Gatherer.
+func Splice(sources []arrow.Array, stretches []Stretch) arrow.Array {
+	const short = 8
+	t, rows := sources[0].DataType(), 0
+	for _, s := range stretches {
+		rows += int(s.End - s.Start)
+	}
+	isBytes := t.ID() == arrow.STRING || t.ID() == arrow.BINARY
+	if rows <= short*len(stretches) || Width(t) == 0 && !isBytes {
+		refs := make([]Ref, 0, rows)
+		for _, s := range stretches {
+			for row := s.Start; row < s.End; row++ {
+				refs = append(refs, Ref{s.Source, row})
+			}
+		}
+		return NewGatherer(sources)(refs)
+	}
+	valid := spliceValidity(sources, stretches, rows)
+	if isBytes {
+		values := spliceBytes(each(sources, BytesOf), stretches, rows)
+		return values.Array(t, valid)
+	}
+	width, values := Width(t), each(sources, Raw)
+	out := make([]byte, 0, rows*width)
+	for _, s := range stretches {
+		out = append(out, values[s.Source][int(s.Start)*width:int(s.End)*width]...)
+	}
+	return Make(t, rows, valid, [][]byte{out})
+}
+
+func spliceBytes(sources []Bytes, stretches []Stretch, rows int) Bytes {
+	size := 0
+	for _, s := range stretches {
+		size += int(sources[s.Source].Offsets[s.End] - sources[s.Source].Offsets[s.Start])
+	}
+	if size > math.MaxInt32 {
+		panic("column: more than 2 GiB of text in one batch")
+	}
+	out := NewBytes(rows, size)
+	for _, s := range stretches {
+		out.Extend(&sources[s.Source], int(s.Start), int(s.End))
+	}
+	return out
+}
+
+func spliceValidity(sources []arrow.Array, stretches []Stretch, rows int) Validity {
+	if !slices.ContainsFunc(sources, func(a arrow.Array) bool { return a.NullN() > 0 }) {
+		return Validity{}
+	}
+	bits, at := make([]byte, (rows+7)/8), 0
+	for _, s := range stretches {
+		a, n := sources[s.Source], int(s.End-s.Start)
+		if a.NullN() == 0 {
+			bitutil.SetBitsTo(bits, int64(at), int64(n), true)
+		} else {
+			bitutil.CopyBitmap(a.NullBitmapBytes(), a.Data().Offset()+int(s.Start), n, bits, at)
+		}
+		at += n
+	}
+	return Validity{bits, rows - bitutil.CountSetBits(bits, 0, rows)}
+}

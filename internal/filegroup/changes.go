@@ -1,0 +1,62 @@
+package filegroup
+
+import (
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn/internal/column"
+)
+
+// Changes is what happens to a range of a file's rows. Positions ascend, and count from the start
+// of the range.
+type Changes struct {
+	Deleted, Updated []int32
+	// Values has a row for each updated one. Columns that it lacks keep what they hold.
+	Values arrow.RecordBatch
+}
+
+// Positions returns those of the rows that change, ascending.
+func (c Changes) Positions() []int32 {
+	all := slices.Concat(c.Deleted, c.Updated)
+	slices.Sort(all)
+	return all
+}
+
+// values returns the new values of a column, or nil if it keeps the old ones.
+func (c Changes) values(name string) arrow.Array {
+	if len(c.Updated) == 0 {
+		return nil
+	}
+	return column.Named(c.Values, name)
+}
+
+// apply returns a column with its deletes, and with values, if not nil, for its updates. It shares
+// memory with neither.
+func (c Changes) apply(old, values arrow.Array) arrow.Array {
+	sources, deleted, updated := []arrow.Array{old, values}, c.Deleted, c.Updated
+	if values == nil {
+		sources, updated = sources[:1], nil
+	}
+	stretches, next := make([]column.Stretch, 0, len(deleted)+2*len(updated)+1), int32(0)
+	keepUntil := func(row int32) {
+		if next < row {
+			stretches = append(stretches, column.Stretch{Start: next, End: row})
+		}
+		next = row + 1
+	}
+	for i, row := range updated {
+		for ; len(deleted) > 0 && deleted[0] < row; deleted = deleted[1:] {
+			keepUntil(deleted[0])
+		}
+		keepUntil(row)
+		if len(deleted) == 0 || deleted[0] != row {
+			stretches = append(stretches, column.Stretch{Source: 1, Start: int32(i), End: int32(i) + 1})
+		}
+	}
+	for _, row := range deleted {
+		keepUntil(row)
+	}
+	keepUntil(int32(old.Len()))
+	return column.Splice(sources, stretches)
+}

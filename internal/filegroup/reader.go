@@ -1,0 +1,182 @@
+package filegroup
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn/expr"
+	"github.com/tarnlake/tarn/index"
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/errs"
+	"github.com/tarnlake/tarn/internal/format/parquet"
+	"github.com/tarnlake/tarn/internal/format/schema"
+)
+
+// Reader reads one row group, each column in ascending order of rows.
+type Reader struct {
+	base  *Base
+	pages *parquet.Reader
+	keys  *parquet.Reader // reads the key columns a second time, where keys are not stored
+}
+
+// NewReader starts to read a row group.
+func (b *Base) NewReader(ctx context.Context, group int) Reader {
+	pages := b.Parquet.NewReader(ctx, group)
+	if b.again != nil {
+		pages.Through(b.again.before)
+	}
+	return Reader{b, pages, pages.Twin()}
+}
+
+// Twin returns a reader that starts over, and shares with r what either fetches.
+func (r Reader) Twin() Reader { return Reader{r.base, r.pages.Twin(), r.pages.Twin()} }
+
+// Fetch gets from a remote store, in one round trip, what reading some rows of some columns will take.
+func (r Reader) Fetch(columns []int, ranges ...index.Range) error {
+	return r.pages.Fetch(r.base.sources(columns), ranges)
+}
+
+// Read returns some rows of a column.
+func (r Reader) Read(col int, rows index.Range) (arrow.Array, error) {
+	return r.read(col, rows, (*parquet.Reader).Read)
+}
+
+// Borrow is Read into memory that the column's next read, or Close, takes back.
+func (r Reader) Borrow(col int, rows index.Range) (arrow.Array, error) {
+	return r.read(col, rows, (*parquet.Reader).Borrow)
+}
+
+func (r Reader) read(col int, rows index.Range, read func(*parquet.Reader, int, int64, int64) (arrow.Array, error)) (arrow.Array, error) {
+	pages := r.pages
+	if col == schema.RecordKey {
+		pages = r.keys
+	}
+	a, err := r.base.column(col, int(rows.End-rows.Start), func(col int) (arrow.Array, error) {
+		if r.base.inFile[col] < 0 {
+			return nil, nil
+		}
+		return read(pages, r.base.inFile[col], rows.Start, rows.End)
+	})
+	if errors.Is(err, errs.ErrInvalid) {
+		return nil, errs.Unsupported("%s does not fit the table's schema: %s", r.base.Parquet.Name(), err.Error())
+	}
+	return a, err
+}
+
+// Batch returns some rows of several columns, with changes applied.
+func (r Reader) Batch(columns []int, rows index.Range, changes Changes) (_ arrow.RecordBatch, err error) {
+	arrays := make([]arrow.Array, len(columns))
+	for i, col := range columns {
+		if values := changes.values(r.base.field(col).Name); values == nil && len(changes.Deleted) == 0 {
+			arrays[i], err = r.Read(col, rows)
+		} else if arrays[i], err = r.Borrow(col, rows); err == nil {
+			arrays[i] = changes.apply(arrays[i], values)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return column.NewBatch(column.Select(r.base.schema, columns), arrays, int(rows.End-rows.Start)-len(changes.Deleted)), nil
+}
+
+// Search is a test of rows.
+type Search struct {
+	Filter *expr.Filter
+	Except []int32 // rows that fail whatever they hold: ascending, and counted from the start of the range
+	Keep   []int   // those of the filter's columns whose values are wanted
+}
+
+// searchRows is how many rows are decoded and tested at a time.
+const searchRows = 8192
+
+// Search returns the rows that pass, counted from the start of the range, and their values by column.
+func (r Reader) Search(rows index.Range, s Search) (passed []int32, values map[int]arrow.Array, err error) {
+	columns := r.base.table.FilterColumns(s.Filter)
+	fields, parts := column.Select(r.base.schema, columns), map[int][]arrow.Array{}
+	for from := rows.Start; from < rows.End; from += searchRows {
+		step, arrays := index.Range{Start: from, End: min(from+searchRows, rows.End)}, make([]arrow.Array, len(columns))
+		for i, col := range columns {
+			if arrays[i], err = r.Borrow(col, step); err != nil {
+				return nil, nil, err
+			}
+		}
+		found, err := s.Filter.Eval(column.NewBatch(fields, arrays, int(step.End-step.Start)))
+		if err != nil {
+			return nil, nil, err
+		}
+		shift := int32(from - rows.Start)
+		found = slices.DeleteFunc(found, func(row int32) bool {
+			for len(s.Except) > 0 && s.Except[0] < shift+row {
+				s.Except = s.Except[1:]
+			}
+			return len(s.Except) > 0 && s.Except[0] == shift+row
+		})
+		for i, col := range columns {
+			if len(found) > 0 && slices.Contains(s.Keep, col) {
+				parts[col] = append(parts[col], column.Take(arrays[i], found))
+			}
+		}
+		for _, row := range found {
+			passed = append(passed, shift+row)
+		}
+	}
+	values = map[int]arrow.Array{}
+	for col := range parts {
+		if values[col], err = column.Concat(parts[col]); err != nil {
+			return nil, nil, err
+		}
+	}
+	return passed, values, nil
+}
+
+// Take returns some rows of a range, at least one, as Search gives them. It decodes only around them,
+// and not the columns that are among known.
+func (r Reader) Take(columns []int, rows index.Range, chosen []int32, known map[int]arrow.Array) (_ arrow.RecordBatch, err error) {
+	spans, refs := spansOf(rows, chosen)
+	arrays, sources := make([]arrow.Array, len(columns)), make([]arrow.Array, len(spans))
+	for i, col := range columns {
+		if arrays[i] = known[col]; arrays[i] != nil {
+			continue
+		}
+		for j, span := range spans {
+			if sources[j], err = r.Read(col, span); err != nil {
+				return nil, err
+			}
+		}
+		if arrays[i] = sources[0]; len(spans) > 1 || sources[0].Len() > len(chosen) {
+			arrays[i] = column.NewGatherer(sources)(refs)
+		}
+	}
+	return column.NewBatch(column.Select(r.base.schema, columns), arrays, len(chosen)), nil
+}
+
+// Spans returns the ranges that Take reads.
+func Spans(rows index.Range, chosen []int32) []index.Range {
+	spans, _ := spansOf(rows, chosen)
+	return spans
+}
+
+// spansOf covers the chosen rows with ranges that leave out the long gaps, and says where in
+// those each row is.
+func spansOf(rows index.Range, chosen []int32) (spans []index.Range, refs []column.Ref) {
+	const longGap = 256
+	refs = make([]column.Ref, len(chosen))
+	for i, row := range chosen {
+		at := rows.Start + int64(row)
+		if i == 0 || row-chosen[i-1] > longGap {
+			spans = append(spans, index.Range{Start: at})
+		}
+		last := len(spans) - 1
+		spans[last].End, refs[i] = at+1, column.Ref{Source: int32(last), Row: int32(at - spans[last].Start)}
+	}
+	return spans, refs
+}
+
+// Close frees the reader's buffers.
+func (r Reader) Close() {
+	r.pages.Close()
+	r.keys.Close()
+}

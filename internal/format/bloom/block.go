@@ -1,0 +1,73 @@
+package bloom
+
+import (
+	"encoding/binary"
+
+	"github.com/tarnlake/tarn/internal/column"
+)
+
+const (
+	lanes    = 32
+	maxWords = 16
+)
+
+// block hashes keys of one length side by side. A key's hashes form one long chain of
+// multiplications, so only those of different keys can overlap in the processor.
+type block struct {
+	words  [maxWords][lanes]uint32
+	tails  [lanes]uint32
+	hashes [hashesPerKey][lanes]uint32
+	size   int
+}
+
+// load takes the keys from first on, if they are short and of one length.
+func (b *block) load(keys *column.Bytes, first int) bool {
+	if b.size = len(keys.At(first)); b.size/4 > maxWords {
+		return false
+	}
+	words := b.words[:b.size/4]
+	for lane := range lanes {
+		key := keys.At(first + lane)
+		if len(key) != b.size {
+			return false
+		}
+		for w := range words {
+			words[w][lane], key = binary.LittleEndian.Uint32(key), key[4:]
+		}
+		b.tails[lane] = tail(key)
+	}
+	return true
+}
+
+func (b *block) store(out Hashes) {
+	for lane := range lanes {
+		for j := range hashesPerKey {
+			out[lane][j] = b.hashes[j][lane]
+		}
+	}
+}
+
+// hashPortably is the twin of the vector code. It spoils the words.
+func (b *block) hashPortably() {
+	words, n := b.words[:b.size/4], uint32(b.size)
+	for w := range words {
+		for lane, word := range &words[w] {
+			words[w][lane] = mix(word)
+		}
+	}
+	for at := 0; at < lanes; at += 4 {
+		var p, q, r, s uint32
+		for j := range hashesPerKey {
+			p, q, r, s = p^n, q^n, r^n, s^n
+			for i := range words {
+				w := words[i][at:][:4]
+				p, q, r, s = p*multiplier^w[0], q*multiplier^w[1], r*multiplier^w[2], s*multiplier^w[3]
+			}
+			if t := b.tails[at:][:4]; n%4 > 0 {
+				p, q, r, s = (p^t[0])*multiplier, (q^t[1])*multiplier, (r^t[2])*multiplier, (s^t[3])*multiplier
+			}
+			p, q, r, s = finish(p), finish(q), finish(r), finish(s)
+			*(*[4]uint32)(b.hashes[j][at:]) = [4]uint32{magnitude(p), magnitude(q), magnitude(r), magnitude(s)}
+		}
+	}
+}

@@ -1,0 +1,16 @@
+//go:build !purego
+
+package bloom
+
+import "golang.org/x/sys/cpu"
+
+func (b *block) hash() {
+	if cpu.X86.HasAVX2 {
+		hashAVX2(b)
+	} else {
+		b.hashPortably()
+	}
+}
+
+//go:noescape
+func hashAVX2(b *block)

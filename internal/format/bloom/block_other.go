@@ -1,0 +1,5 @@
+//go:build !amd64 || purego
+
+package bloom
+
+func (b *block) hash() { b.hashPortably() }

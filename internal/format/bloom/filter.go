@@ -1,0 +1,136 @@
+package bloom
+
+import (
+	"encoding/base64"
+	"encoding/binary"
+	"errors"
+
+	"github.com/tarnlake/tarn/internal/column"
+)
+
+// Filter tells which keys a file cannot hold. It decodes only the bytes that it tests, and is not
+// safe for concurrent use.
+type Filter struct {
+	hashes int
+	bits   uint32
+	rows   []int64 // where the bits of each begin
+
+	size  int64  // of the text
+	text  []byte // nil while it is read a little at a time
+	read  func(p []byte, offset int64) error
+	reads int64
+	err   error
+}
+
+var errMalformed = errors.New("the bloom filter is malformed")
+
+// readCost is the bytes that take as long to read as it takes to ask.
+const readCost = 16 << 10
+
+// Parse reads a filter with the given type code.
+func Parse(text []byte, code string) (*Filter, error) {
+	return (&Filter{size: int64(len(text)), text: text}).open(code)
+}
+
+// Open is Parse for a text on local disk, which is read whole only once many keys have been tested.
+func Open(size int64, read func(p []byte, offset int64) error, code string) (*Filter, error) {
+	return (&Filter{size: size, read: read}).open(code)
+}
+
+func (f *Filter) open(code string) (*Filter, error) {
+	if f.size%4 != 0 || f.size < headSize*4/3 {
+		return nil, errMalformed
+	}
+	be, last := binary.BigEndian, f.size/4*3-3
+	end := last + int64(len(f.decode(last, 3)))
+	head, start, rows := f.decode(0, headSize), int64(0), int64(1)
+	if len(head) < headSize {
+		return nil, errors.Join(f.err, errMalformed)
+	}
+	f.hashes, f.bits = int(be.Uint32(head[4:])), be.Uint32(head[9:])
+	if code == Dynamic && end >= headSize+12 {
+		rows, start = int64(be.Uint32(append(f.decode(headSize+8, 4), 0, 0, 0, 0))), headSize+12
+	}
+	rowSize := headSize + (int64(f.bits)+7)/8
+	if be.Uint32(head) != 1<<32-1 || head[8] != 1 || f.hashes < 1 || f.hashes > 256 || f.bits == 0 || rows == 0 || end-start != rows*rowSize {
+		return nil, errors.Join(f.err, errMalformed)
+	}
+	for at := start; at < end; at += rowSize {
+		if string(f.decode(at, headSize)) != string(head) {
+			return nil, errors.Join(f.err, errMalformed)
+		}
+		f.rows = append(f.rows, at+headSize)
+	}
+	return f, nil
+}
+
+// letters returns a part of the text. After a failure it is not base64.
+func (f *Filter) letters(from, to int64) []byte {
+	if f.text != nil {
+		return f.text[from:to]
+	}
+	if f.reads++; f.reads*readCost > f.size {
+		if f.text = make([]byte, f.size); f.fill(f.text, 0) {
+			return f.text[from:to]
+		}
+	} else if part := make([]byte, to-from); f.fill(part, from) {
+		return part
+	}
+	return make([]byte, to-from)
+}
+
+func (f *Filter) fill(p []byte, offset int64) bool {
+	if err := f.read(p, offset); err != nil {
+		f.err = err
+		clear(p)
+	}
+	return f.err == nil
+}
+
+// decode returns n bytes from an offset, or fewer if the text ends or is not base64.
+func (f *Filter) decode(offset, n int64) []byte {
+	data, _ := base64.StdEncoding.AppendDecode(nil, f.letters(offset/3*4, min((offset+n+2)/3*4, f.size)))
+	return data[min(offset%3, int64(len(data))):min(offset%3+n, int64(len(data)))]
+}
+
+// sextets is the value of each letter of base64. Any other has all its bits set, and rules nothing out.
+var sextets = func() (values [256]byte) {
+	for i := range values {
+		values[i] = 0xFF
+	}
+	for i, letter := range "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/" {
+		values[letter] = byte(i)
+	}
+	return values
+}()
+
+func (f *Filter) isSet(row int64, bit uint32) bool {
+	at := 8*row + int64(bit^7) // base64 begins each byte at its highest bit
+	return sextets[f.letters(at/6, at/6+1)[0]]>>(5-at%6)&1 == 1
+}
+
+// MayContain reports false only if the key was never added.
+func (f *Filter) MayContain(key []byte) bool {
+	for _, row := range f.rows {
+		h, i := uint32(0), 0
+		for ; i < f.hashes; i++ {
+			if h = murmur(key, h); !f.isSet(row, magnitude(h)%f.bits) {
+				break
+			}
+		}
+		if i == f.hashes {
+			return true
+		}
+	}
+	return false
+}
+
+// MayContainAny reports false only if none of the keys was added.
+func (f *Filter) MayContainAny(keys column.Bytes) bool {
+	for i := range keys.Len() {
+		if f.MayContain(keys.At(i)) {
+			return true
+		}
+	}
+	return false
+}
