@@ -154,7 +154,8 @@ func TestRemoteReads(t *testing.T) {
 	// Two rounds for the footers, one for the bloom filters, and one for the keys.
 	t.Run("upsert", func(t *testing.T) { within(t, afar(t, store, 4*tarn.GiB, upsert(2)), 4, 0.5) })
 	t.Run("upsert beside logs", func(t *testing.T) { within(t, afar(t, store, 4*tarn.GiB, upsert(3)), testenv.Scale(5, 12), 0.5) })
-	t.Run("filter beside logs", func(t *testing.T) { within(t, filter(t), testenv.Scale(6, 8), 0.3) })
+	// Here too, the other columns are fetched only around the matches, in a round of their own.
+	t.Run("filter beside logs", func(t *testing.T) { within(t, filter(t), testenv.Scale(7, 9), 0.12) })
 	t.Run("compaction", func(t *testing.T) {
 		want := f.read(box)
 		within(t, afar(t, store, 4*tarn.GiB, func(f fixture) { must(f.Compact(f.t.Context(), tarn.CompactOptions{})) }), 6*len(files), 1.5)

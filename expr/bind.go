@@ -16,30 +16,45 @@ func Bind(e Expr, schema *arrow.Schema) (*Filter, error) {
 	if e == nil || schema == nil {
 		return nil, errs.Invalid("binding a filter needs an expression and a schema")
 	}
-	b := binder{schema: schema, byName: map[columnRef]*column{}}
+	b := newBinder(schema)
 	root, err := b.condition(e, false)
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(b.columns, func(x, y *column) int { return cmp.Compare(x.field, y.field) })
-	for i, c := range b.columns {
-		c.slot = i
-	}
-	return &Filter{source: e, root: root, columns: b.columns}, nil
+	return &Filter{uses: b.finish(), source: e, root: root}, nil
 }
 
-// column is a column that a filter uses.
+// column is a column that a filter uses: one of the schema, a field of another, or the result of a function.
 type column struct {
 	name  string
 	typ   arrow.DataType
-	field int // its index in the schema
+	field int // its index in the schema, or in its parent
 	slot  int // its index among the filter's columns
+
+	parent   *column
+	function *function
+	args     []argument
 }
 
 type binder struct {
-	schema  *arrow.Schema
-	byName  map[columnRef]*column
-	columns []*column
+	uses
+	schema *arrow.Schema
+	byName map[columnRef]*column
+	terms  map[string]*column // the computed ones
+}
+
+func newBinder(schema *arrow.Schema) *binder {
+	return &binder{schema: schema, byName: map[columnRef]*column{}, terms: map[string]*column{}}
+}
+
+func (b *binder) finish() uses {
+	slices.SortFunc(b.columns, func(x, y *column) int { return cmp.Compare(x.field, y.field) })
+	for i, c := range b.all() {
+		if c.slot = i; i >= len(b.columns) && b.schema.HasField(c.name) {
+			c.name = "(" + c.name + ")" // or it would be given the bounds of that column
+		}
+	}
+	return b.uses
 }
 
 // condition returns the node that keeps the rows for which e is true or, with not, those for which
@@ -100,7 +115,7 @@ func (b *binder) isTest(e *isTest, not bool) (node, error) {
 	if err != nil || !not {
 		return holds, err
 	}
-	if levelOf(e.operand) == levelAtom {
+	if levelOf(e.operand) >= levelSum {
 		return b.comparison(equal|nullSafe, e.operand, e.want, true)
 	}
 	return remainder{holds}, nil

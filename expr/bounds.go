@@ -16,19 +16,25 @@ type Bounds struct {
 	NoNulls  []bool // true: the zone provably has no null
 	AllNull  []bool // true: it provably has nothing but nulls
 	NoNaN    []bool // floats only; true: it provably has no NaN
+	// MayHold, for strings, is false only if no value in a zone contains the text.
+	MayHold func(zone int, text string) bool
 }
 
 // MayMatch reports, for each of n zones, whether it may hold a matching row. It is false only where
-// the bounds prove that there is none. The map is keyed by the names that Columns returns; a column
-// that is missing from it, or whose bounds have the wrong type or length, proves nothing.
+// the bounds prove that there is none. The map is keyed by the names that Terms returns; one that is
+// missing from it, or whose bounds have the wrong type or length, proves nothing. Bounds pass through
+// functions wherever those keep or reverse the order.
 func (f *Filter) MayMatch(n int, bounds map[string]Bounds) []bool {
 	if n <= 0 {
 		return nil
 	}
-	bySlot := make([]Bounds, len(f.columns))
-	for i, c := range f.columns {
-		if b := bounds[c.name]; b.fits(c.typ, n) {
-			bySlot[i] = b
+	all := f.all()
+	bySlot, known := make([]Bounds, len(all)), make([]bool, len(all))
+	for i, c := range all {
+		if b, given := bounds[c.name]; given && b.fits(c.typ, n) {
+			bySlot[i], known[i] = b, true
+		} else if slices.ContainsFunc(c.args, func(a argument) bool { return a.column != nil && known[a.column.slot] }) {
+			bySlot[i], known[i] = c.through(bySlot, n), true
 		}
 	}
 	may := make([]bool, n)

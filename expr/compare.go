@@ -17,14 +17,14 @@ type operand struct {
 }
 
 func (b *binder) operand(e Expr) (operand, error) {
-	switch e := e.(type) {
-	case *value:
-		return operand{value: e}, nil
-	case columnRef:
-		c, err := b.column(e)
-		return operand{column: c}, err
+	if v, ok := e.(*value); ok {
+		return operand{value: v}, nil
 	}
-	return operand{}, errs.Invalid("filter: the condition %q cannot be used as a value: combine it with AND, OR, NOT or IS TRUE", brief(e.String()))
+	arg, err := b.argument(e)
+	if err != nil || arg.column != nil {
+		return operand{column: arg.column}, err
+	}
+	return operand{value: asValue(arg.constant, arg.typ, arg.name)}, nil
 }
 
 func (o operand) isNull() bool { return o.column == nil && o.value.kind == nullKind }
@@ -47,6 +47,9 @@ func (o operand) nullTest(want bool) node {
 func (o operand) String() string {
 	if o.column == nil {
 		return brief(o.value.source)
+	}
+	if o.column.function != nil {
+		return fmt.Sprintf("the %s %s", typeName(o.column.typ), brief(o.column.name))
 	}
 	return fmt.Sprintf("the %s column %q", typeName(o.column.typ), o.column.name)
 }

@@ -68,6 +68,22 @@ func join(and bool, operands []Expr) Expr {
 type (
 	columnRef string
 
+	fieldRef struct {
+		parent Expr
+		name   string
+	}
+	// call is a function, an operator of arithmetic, or a cast.
+	call struct {
+		name string // in lower case
+		args []Expr
+		to   arrow.DataType // of a cast
+	}
+	// spelling stands for an expression that is printed already.
+	spelling struct {
+		text  string
+		level int
+	}
+
 	junction struct {
 		and      bool // otherwise OR
 		operands []Expr

@@ -11,18 +11,34 @@ import (
 
 // Filter is an expression bound to a schema. It is immutable and safe for concurrent use.
 type Filter struct {
-	source  Expr
-	root    node
-	columns []*column // in schema order
+	uses
+	source Expr
+	root   node
 }
+
+// uses is the columns of a filter or a term.
+type uses struct {
+	columns  []*column // of the schema, in its order
+	computed []*column // each after those that it is computed from
+}
+
+func (u *uses) all() []*column { return slices.Concat(u.columns, u.computed) }
 
 // String returns the text of the expression that was bound.
 func (f *Filter) String() string { return f.source.String() }
 
 // Columns returns the schema's names of the columns that the filter uses, each once, in schema order.
-func (f *Filter) Columns() []string {
-	names := make([]string, len(f.columns))
-	for i, c := range f.columns {
+func (f *Filter) Columns() []string { return f.names() }
+
+// Terms returns the names of all whose bounds can help MayMatch: the columns, and then the nested fields
+// and the results of functions, named as by Term.Name.
+func (f *Filter) Terms() []string { return namesOf(f.all()) }
+
+func (u *uses) names() []string { return namesOf(u.columns) }
+
+func namesOf(columns []*column) []string {
+	names := make([]string, len(columns))
+	for i, c := range columns {
 		names[i] = c.name
 	}
 	return names
@@ -53,12 +69,12 @@ func (f *Filter) Eval(batch arrow.RecordBatch) ([]int32, error) {
 	return kept, nil
 }
 
-func (f *Filter) input(batch arrow.RecordBatch) (*input, error) {
+func (u *uses) input(batch arrow.RecordBatch) (*input, error) {
 	if batch == nil || batch.NumRows() > math.MaxInt32 {
 		return nil, errs.Invalid("filter: the batch is nil or has more than %d rows", math.MaxInt32)
 	}
-	in := &input{arrays: make([]arrow.Array, len(f.columns))}
-	for i, c := range f.columns {
+	in := &input{arrays: make([]arrow.Array, len(u.columns)+len(u.computed)), rows: int(batch.NumRows())}
+	for i, c := range u.columns {
 		found := batch.Schema().FieldIndices(c.name)
 		if len(found) == 0 {
 			return nil, errs.Invalid("filter: the batch has no column %q", c.name)
@@ -75,6 +91,7 @@ func (f *Filter) input(batch arrow.RecordBatch) (*input, error) {
 // input is the state of one call of Eval.
 type input struct {
 	arrays []arrow.Array // by slot
+	rows   int
 	ints   []int64
 	texts  []string
 }
@@ -93,7 +110,7 @@ func keyBuffer[K key](in *input, n int) []K {
 
 // readColumn drops the rows where c is null, and returns the others with their keys.
 func readColumn[K key](in *input, c *column, read reader[K], rows []int32) ([]int32, []K) {
-	a := in.arrays[c.slot]
+	a := in.array(c)
 	rows = keepNulls(a, rows, false)
 	keys := keyBuffer[K](in, len(rows))
 	read(keys, a, rows)

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"encoding/hex"
 	"math"
 	"strconv"
@@ -14,6 +15,9 @@ import (
 )
 
 func (e columnRef) String() string   { return text(e) }
+func (e *fieldRef) String() string   { return text(e) }
+func (e *call) String() string       { return text(e) }
+func (e *spelling) String() string   { return text(e) }
 func (e *value) String() string      { return text(e) }
 func (e *junction) String() string   { return text(e) }
 func (e *negation) String() string   { return text(e) }
@@ -37,13 +41,27 @@ const (
 	levelNot
 	levelTest
 	levelComparison
+	levelSum
+	levelProduct
+	levelSign
 	levelAtom
 )
 
+var operatorLevels = map[string]int{"+": levelSum, "-": levelSum, "*": levelProduct, "/": levelProduct, "%": levelProduct, "div": levelProduct}
+
 func levelOf(e Expr) int {
 	switch e := e.(type) {
-	case columnRef, *value:
+	case columnRef, *fieldRef:
 		return levelAtom
+	case *value:
+		return levelAtom - count(strings.HasPrefix(e.source, "-"))
+	case *spelling:
+		return e.level
+	case *call:
+		if e.name == "-" && len(e.args) == 1 {
+			return levelSign
+		}
+		return cmp.Or(operatorLevels[e.name], levelAtom)
 	case *comparison:
 		return levelComparison
 	case *junction:
@@ -82,6 +100,42 @@ func (e columnRef) format(b *strings.Builder) {
 
 func (e *value) format(b *strings.Builder) { b.WriteString(e.source) }
 
+func (e *spelling) format(b *strings.Builder) { b.WriteString(e.text) }
+
+func (e *fieldRef) format(b *strings.Builder) {
+	formatAt(b, e.parent, levelAtom)
+	b.WriteByte('.')
+	columnRef(e.name).format(b)
+}
+
+func (e *call) format(b *strings.Builder) {
+	switch level := levelOf(e); level {
+	case levelSign:
+		b.WriteString("- ") // two signs together would begin a comment
+		formatAt(b, e.args[0], level)
+	case levelAtom:
+		b.WriteString(e.name + "(")
+		formatList(b, e.args)
+		if e.to != nil {
+			b.WriteString(" AS " + typeName(e.to))
+		}
+		b.WriteByte(')')
+	default:
+		formatAt(b, e.args[0], level)
+		b.WriteString(" " + e.name + " ")
+		formatAt(b, e.args[1], level+1)
+	}
+}
+
+func formatList(b *strings.Builder, list []Expr) {
+	for i, item := range list {
+		if i > 0 {
+			b.WriteString(", ")
+		}
+		formatAt(b, item, levelSum)
+	}
+}
+
 func (e *junction) format(b *strings.Builder) {
 	word := " OR "
 	if e.and {
@@ -96,9 +150,9 @@ func (e *junction) format(b *strings.Builder) {
 }
 
 func (e *comparison) format(b *strings.Builder) {
-	formatAt(b, e.left, levelAtom)
+	formatAt(b, e.left, levelSum)
 	b.WriteString(" " + operatorText[e.op] + " ")
-	formatAt(b, e.right, levelAtom)
+	formatAt(b, e.right, levelSum)
 }
 
 // negatable is a test that has a place for NOT inside it, as in x NOT IN (1).
@@ -123,20 +177,15 @@ func (e *likeTest) format(b *strings.Builder) { e.formatWith(b, "") }
 func (e *between) formatWith(b *strings.Builder, not string) {
 	formatAt(b, e.operand, levelComparison)
 	b.WriteString(" " + not + "BETWEEN ")
-	formatAt(b, e.low, levelAtom)
+	formatAt(b, e.low, levelSum)
 	b.WriteString(" AND ")
-	formatAt(b, e.high, levelAtom)
+	formatAt(b, e.high, levelSum)
 }
 
 func (e *inList) formatWith(b *strings.Builder, not string) {
 	formatAt(b, e.operand, levelComparison)
 	b.WriteString(" " + not + "IN (")
-	for i, item := range e.list {
-		if i > 0 {
-			b.WriteString(", ")
-		}
-		formatAt(b, item, levelAtom)
-	}
+	formatList(b, e.list)
 	b.WriteByte(')')
 }
 

@@ -1,6 +1,10 @@
 package expr
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+)
 
 // nullTest is IS NULL or IS NOT NULL.
 type nullTest struct {
@@ -9,7 +13,7 @@ type nullTest struct {
 }
 
 func (t nullTest) keepRows(in *input, rows []int32) []int32 {
-	return keepNulls(in.arrays[t.column.slot], rows, t.null)
+	return keepNulls(in.array(t.column), rows, t.null)
 }
 
 func (t nullTest) keepZones(bounds []Bounds, zones []int32) []int32 {
@@ -79,7 +83,16 @@ func keepSpan[K key](rows []int32, keys []K, s span[K]) []int32 {
 }
 
 func (w *within[K]) keepZones(bounds []Bounds, zones []int32) []int32 {
-	return keepOverlapping(w.column, w.read, bounds, zones, w.set.overlaps)
+	zones = keepOverlapping(w.column, w.read, bounds, zones, w.set.overlaps)
+	set, isText := any(w.set).(spans[string])
+	if holds := bounds[w.column.slot].MayHold; holds != nil && isText && w.column.typ.ID() == arrow.STRING {
+		if texts, ok := set.points(); ok {
+			return slices.DeleteFunc(zones, func(zone int32) bool {
+				return !slices.ContainsFunc(texts, func(text string) bool { return holds(int(zone), text) })
+			})
+		}
+	}
+	return zones
 }
 
 // member is true where a column's key is among those given to In.
@@ -112,7 +125,7 @@ type pair[K key] struct {
 }
 
 func (p *pair[K]) keepRows(in *input, rows []int32) []int32 {
-	x, y := in.arrays[p.x.slot], in.arrays[p.y.slot]
+	x, y := in.array(p.x), in.array(p.y)
 	rows = keepNulls(y, keepNulls(x, rows, false), false)
 	keys := keyBuffer[K](in, 2*len(rows))
 	xs, ys := keys[:len(rows)], keys[len(rows):]
@@ -152,6 +165,11 @@ func (l *like) keepRows(in *input, rows []int32) []int32 {
 }
 
 func (l *like) keepZones(bounds []Bounds, zones []int32) []int32 {
+	if holds := bounds[l.column.slot].MayHold; holds != nil && l.want {
+		for _, text := range slices.Concat(l.pattern...) {
+			zones = slices.DeleteFunc(zones, func(zone int32) bool { return !holds(int(zone), text) })
+		}
+	}
 	return keepOverlapping(l.column, readStrings, bounds, zones, func(s span[string]) bool {
 		return !s.isPoint() || l.pattern.matches(s.from.key) == l.want
 	})

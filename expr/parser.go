@@ -8,11 +8,11 @@ import (
 	"github.com/tarnlake/tarn/internal/errs"
 )
 
-// maxDepth limits the nesting of brackets, NOT and signs, and with it every recursion over a filter.
+// maxDepth limits the nesting of brackets, NOT, signs and calls, and with it every recursion over a filter.
 const maxDepth = 200
 
-// Parse reads a Spark SQL WHERE clause, without the word WHERE. It refuses functions, arithmetic,
-// nested fields, and more than 200 levels of nesting.
+// Parse reads a Spark SQL WHERE clause, without the word WHERE. It also reads a value for BindTerm. It
+// refuses more than 200 levels of nesting.
 func Parse(text string) (Expr, error) {
 	p := parser{src: text}
 	p.advance()
@@ -27,6 +27,20 @@ func Parse(text string) (Expr, error) {
 		return nil, p.err
 	}
 	return e, nil
+}
+
+// ParseList reads values with commas between them, such as "city, year(day)".
+func ParseList(text string) ([]Expr, error) {
+	p := parser{src: text}
+	p.advance()
+	list := p.operands()
+	if p.token.kind != tokenEnd {
+		p.expected(`"," or the end of the list`)
+	}
+	if p.err != nil {
+		return nil, p.err
+	}
+	return list, nil
 }
 
 // parser descends recursively, a method for each level of the grammar. It keeps its first error and
@@ -63,15 +77,19 @@ func (p *parser) not() Expr {
 
 // nested consumes the token that opens a level, and parses what is inside.
 func (p *parser) nested(inside func() Expr) Expr {
-	if p.depth == maxDepth {
-		p.fail(p.token, "nested more than %d levels deep: write a flat list with AND, OR or IN", maxDepth)
+	defer func(depth int) { p.depth = depth }(p.depth)
+	if p.deepen(); p.err != nil {
 		return nullValue
 	}
+	return inside()
+}
+
+// deepen consumes a token that adds a level to the tree.
+func (p *parser) deepen() {
+	if p.depth++; p.depth > maxDepth {
+		p.fail(p.token, "nested more than %d levels deep: write a flat list with AND, OR or IN", maxDepth)
+	}
 	p.advance()
-	p.depth++
-	e := inside()
-	p.depth--
-	return e
 }
 
 // test parses a comparison and the IS, BETWEEN, IN or LIKE that may follow it.
@@ -115,12 +133,17 @@ func (p *parser) test() Expr {
 
 func (p *parser) list() []Expr {
 	p.expect("(")
+	list := p.operands()
+	if !p.accept(")") {
+		p.expected(`"," or ")"`)
+	}
+	return list
+}
+
+func (p *parser) operands() []Expr {
 	list := []Expr{p.operand()}
 	for p.accept(",") {
 		list = append(list, p.operand())
-	}
-	if !p.accept(")") {
-		p.expected(`"," or ")"`)
 	}
 	return list
 }
@@ -140,94 +163,6 @@ func (p *parser) like(operand Expr) Expr {
 		p.fail(text, "%v", err)
 	}
 	return e
-}
-
-const noArithmetic = "arithmetic (%s) is not supported yet: compare the column itself with a value"
-
-// operand parses one side of a comparison.
-func (p *parser) operand() Expr {
-	e := p.primary()
-	switch t := p.token; {
-	case t.is("-"):
-		p.fail(t, noArithmetic+"; a date needs 'quotes'", t.text)
-	case t.isAny("+", "*", "/", "%", "&", "|", "^", "DIV"):
-		p.fail(t, noArithmetic, t.text)
-	case t.is("&&"):
-		p.fail(t, "write AND instead of &&")
-	case t.is("||"):
-		p.fail(t, "joining strings with || is not supported yet; for either of two conditions, write OR")
-	case t.is("::"):
-		p.fail(t, "casts are not supported yet: a value in quotes takes the type of its column")
-	}
-	return e
-}
-
-func (p *parser) primary() Expr {
-	t := p.token
-	if v := keywordValue(t); v != nil {
-		p.advance()
-		return v
-	}
-	switch {
-	case t.is("("):
-		e := p.nested(p.or)
-		p.expect(")")
-		return e
-	case t.isAny("-", "+"):
-		return p.signed()
-	case t.kind == tokenString:
-		p.advance()
-		return stringValue(t.text)
-	case t.kind == tokenNumber:
-		v, err := numberValue(t.text)
-		return p.literal(v, err)
-	case t.kind == tokenName || t.kind == tokenWord && !isReserved(t.text):
-		return p.named()
-	}
-	p.expected("a column or a value")
-	return nullValue
-}
-
-// literal consumes the token from which v was made.
-func (p *parser) literal(v *value, err error) Expr {
-	if err != nil {
-		p.fail(p.token, "%v", err)
-		return nullValue
-	}
-	p.advance()
-	return v
-}
-
-func (p *parser) signed() Expr {
-	sign := p.token
-	v, ok := p.nested(p.primary).(*value)
-	if !ok || v.kind != exactKind && v.kind != doubleKind {
-		p.fail(sign, noArithmetic, sign.text)
-		return nullValue
-	}
-	if sign.is("-") {
-		return v.negated()
-	}
-	return v
-}
-
-// named parses what begins with a name: a column, or a typed literal such as DATE '2024-01-31'.
-func (p *parser) named() Expr {
-	name := p.token
-	p.advance()
-	switch next := p.token; {
-	case next.kind == tokenString && name.isAny("DATE", "TIMESTAMP", "TIMESTAMP_LTZ", "TIMESTAMP_NTZ", "X"):
-		return p.literal(typedValue(strings.ToUpper(name.text), next.text))
-	case next.is("("):
-		p.fail(name, "the function %s is not supported yet: compare the column itself with a value", brief(name.text))
-	case next.isAny(".", "["):
-		p.fail(name, "the nested fields of %q are not supported yet; a name with a dot in it needs `backquotes`", brief(name.text))
-	case name.isAny("CASE", "INTERVAL", "SELECT") && next.kind != tokenEnd && next.kind != tokenSymbol && !isReserved(next.text):
-		p.fail(name, "%s is not supported in filters", strings.ToUpper(name.text))
-	case name.is("WHERE") && next.kind == tokenWord && !isReserved(next.text):
-		p.fail(name, "leave out the word WHERE")
-	}
-	return columnRef(name.text)
 }
 
 func (p *parser) advance() {

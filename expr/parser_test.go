@@ -10,6 +10,7 @@ import (
 
 	"github.com/tarnlake/tarn/expr"
 	"github.com/tarnlake/tarn/internal/errs"
+	"github.com/tarnlake/tarn/internal/testenv/terms"
 )
 
 func parse(t testing.TB, text string) expr.Expr {
@@ -77,12 +78,8 @@ var refusals = [][2]string{
 	{"i = " + strings.Repeat("9", 39), "more than 38 digits"},
 	{"date = DATE '2023-02-29'", "not a valid date"},
 	{"bin = X'zz'", "hexadecimal"},
-	{"lower(s) = 'a'", "function lower is not supported"},
-	{"n * -1 > 5", "arithmetic (*)"},
-	{"-n > 5", "arithmetic (-)"},
-	{"date > 2024-01-31", "arithmetic (-)"},
-	{"a.b = 1", `nested fields of "a"`},
-	{"a[0] = 1", `nested fields of "a"`},
+	{"a[0] = 1", "elements of lists"},
+	{"a. = 1", "the name of a field"},
 	{"s rlike 'a'", "RLIKE is not supported"},
 	{"case when ok then 1 end = 1", "CASE is not supported"},
 	{"where i = 1", "leave out the word WHERE"},
@@ -133,6 +130,9 @@ func TestLongFlatFilters(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	for _, c := range slices.Concat(spellings, refusals) {
 		f.Add(c[0])
+	}
+	for _, text := range terms.All {
+		f.Add(text + " = 1")
 	}
 	r := rand.New(rand.NewPCG(0, 0))
 	for range 30 {

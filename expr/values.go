@@ -14,9 +14,9 @@ import (
 // [In] without nulls, they are the array that it was given.
 //
 // It reports false if the filter sets no such limit, and for floats that include zero or NaN,
-// because those equal values with other bits. The column is named as in Columns.
+// because those equal values with other bits. The column is named as in Terms.
 func (f *Filter) Values(column string) (values arrow.Array, ok bool) {
-	for _, c := range f.columns {
+	for _, c := range f.all() {
 		if c.name != column || familyOf(c.typ) == unordered {
 			continue
 		}

@@ -1,8 +1,6 @@
 package column
 
 import (
-	"bytes"
-	"math"
 	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -39,62 +37,18 @@ func valuePrinter(a arrow.Array) Printer {
 		values := Values[int64](a)
 		return func(dst []byte, i int) []byte { return strconv.AppendInt(dst, values[i], 10) }
 	case *array.Float32:
-		return func(dst []byte, i int) []byte { return appendFloat(dst, float64(a.Value(i)), 32) }
+		return func(dst []byte, i int) []byte { return literal.AppendFloat(dst, float64(a.Value(i)), 32) }
 	case *array.Float64:
-		return func(dst []byte, i int) []byte { return appendFloat(dst, a.Value(i), 64) }
+		return func(dst []byte, i int) []byte { return literal.AppendFloat(dst, a.Value(i), 64) }
 	case *array.Date32:
 		return func(dst []byte, i int) []byte { return literal.AppendDate(dst, int32(a.Value(i))) }
 	case *array.Decimal128:
 		scale := a.DataType().(*arrow.Decimal128Type).Scale
 		return func(dst []byte, i int) []byte {
-			return scientific(literal.AppendDecimal(dst, a.Value(i), scale), len(dst))
+			return literal.AppendBigDecimal(dst, a.Value(i), scale)
 		}
 	default:
 		values := BytesOf(a)
 		return func(dst []byte, i int) []byte { return append(dst, values.At(i)...) }
 	}
-}
-
-// appendFloat is Double.toString: 25.0, 1.0E7, 1.0E-4.
-func appendFloat(dst []byte, v float64, size int) []byte {
-	switch abs := math.Abs(v); {
-	case math.IsNaN(v):
-		return append(dst, "NaN"...)
-	case math.IsInf(v, 1):
-		return append(dst, "Infinity"...)
-	case math.IsInf(v, -1):
-		return append(dst, "-Infinity"...)
-	case abs == 0 || abs >= 1e-3 && abs < 1e7:
-		return withPoint(strconv.AppendFloat(dst, v, 'f', -1, size), len(dst))
-	}
-	digits, exponent, _ := bytes.Cut(strconv.AppendFloat(nil, v, 'E', -1, size), []byte{'E'})
-	power, _ := strconv.Atoi(string(exponent))
-	return strconv.AppendInt(append(withPoint(append(dst, digits...), len(dst)), 'E'), int64(power), 10)
-}
-
-func withPoint(text []byte, start int) []byte {
-	if bytes.IndexByte(text[start:], '.') < 0 {
-		return append(text, ".0"...)
-	}
-	return text
-}
-
-// scientific rewrites the decimal at text[start:] as BigDecimal.toString does below 1E-6.
-func scientific(text []byte, start int) []byte {
-	if text[start] == '-' {
-		start++
-	}
-	fraction, ok := bytes.CutPrefix(text[start:], []byte("0."))
-	if !ok {
-		return text
-	}
-	first := min(len(fraction)-len(bytes.TrimLeft(fraction, "0")), len(fraction)-1)
-	if first < 6 {
-		return text
-	}
-	digits := string(fraction[first:])
-	if text = append(text[:start], digits[0]); len(digits) > 1 {
-		text = append(append(text, '.'), digits[1:]...)
-	}
-	return strconv.AppendInt(append(text, "E-"...), int64(first+1), 10)
 }

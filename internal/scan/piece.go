@@ -62,7 +62,11 @@ type match struct {
 
 // matches decodes the filter's columns, and fetches the others only around the rows that match.
 func (r reader) matches(pages filegroup.Reader, p piece, fetch func([]int, []index.Range) error) (found []match, err error) {
-	if err := fetch(r.filters, p.Ranges); err != nil {
+	first := r.filters
+	if r.Eager {
+		first = r.needs
+	}
+	if err := fetch(first, p.Ranges); err != nil {
 		return nil, err
 	}
 	var spans []index.Range
@@ -75,7 +79,7 @@ func (r reader) matches(pages filegroup.Reader, p piece, fetch func([]int, []ind
 		}
 		found, spans = append(found, m), append(spans, filegroup.Spans(rows, m.rows)...)
 	}
-	others := slices.DeleteFunc(slices.Clone(r.Columns), func(col int) bool { return slices.Contains(r.filters, col) })
+	others := slices.DeleteFunc(slices.Clone(r.Columns), func(col int) bool { return slices.Contains(first, col) })
 	if err := fetch(others, spans); err != nil {
 		return nil, err
 	}

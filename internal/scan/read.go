@@ -23,6 +23,8 @@ type Request struct {
 	Filter   *expr.Filter // may be nil
 	// Dead, if not nil, is told of the keys that a split's logs delete.
 	Dead func(split int, dead filegroup.Tombstones)
+	// Eager fetches the other columns with those of the filter: a round trip less, if they are few.
+	Eager bool
 	// Partly is set if the caller may well stop early, so that to read far ahead would be waste.
 	Partly bool
 }

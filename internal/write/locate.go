@@ -73,7 +73,7 @@ func (j *job) locate(ctx context.Context, candidates []filegroup.Slice, keys arr
 		return err
 	}
 	var dead []found
-	request := scan.Request{Snapshot: s, Splits: plan.Splits, Filter: filter, Columns: []int{schema.RecordKey}, Dead: func(split int, t filegroup.Tombstones) {
+	request := scan.Request{Snapshot: s, Splits: plan.Splits, Filter: filter, Eager: true, Columns: []int{schema.RecordKey}, Dead: func(split int, t filegroup.Tombstones) {
 		hits, rows := p.find(t.Keys)
 		for i := range hits {
 			hits[i].wins = filegroup.Beats(hits[i].version(), t.Versions.At(int(rows[i])))

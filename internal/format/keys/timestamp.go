@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"github.com/tarnlake/tarn/internal/calendar"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/errs"
 )
@@ -20,8 +21,8 @@ import (
 // timeFolders names folders after the time in a column, as TimestampBasedAvroKeyGenerator does.
 type timeFolders struct {
 	unit   time.Duration // of a number; 0 if the type is one that parses strings
-	inputs []pattern
-	output pattern
+	inputs []calendar.Pattern
+	output calendar.Pattern
 	// Either zone is nil if it is not set. Java then falls back on that of the text, or of its machine.
 	inputZone, outputZone *time.Location
 }
@@ -36,7 +37,6 @@ var scalarUnits = map[string]time.Duration{
 var (
 	errNoZone     = unsettled("the table does not store the time zone of its folders", "timebased.timezone=UTC")
 	errNoTextZone = unsettled("the table does not store the time zone of its values", "timebased.input.timezone=UTC")
-	errOutOfRange = errors.New("it is not a time from the year 1 to 999999")
 )
 
 // newTimeFolders reads the hoodie.keygen.timebased options for a column of type t.
@@ -67,7 +67,7 @@ func newTimeFolders(options map[string]string, t arrow.DataType) (*timeFolders, 
 	if options["output.dateformat"] == "" {
 		return nil, unsettled("the table does not store the date format of its folders", "timebased.output.dateformat=yyyy/MM/dd")
 	}
-	if f.output, err = compilePattern(options["output.dateformat"]); err != nil {
+	if f.output, err = calendar.Compile(options["output.dateformat"]); err != nil {
 		return nil, err
 	}
 	if f.inputZone, err = zoneOption(options, "input.timezone"); err != nil {
@@ -79,7 +79,7 @@ func newTimeFolders(options map[string]string, t arrow.DataType) (*timeFolders, 
 	return f, f.check(t)
 }
 
-func inputPatterns(options map[string]string) (patterns []pattern, err error) {
+func inputPatterns(options map[string]string) (patterns []calendar.Pattern, err error) {
 	const delimiterOption = "input.dateformat.list.delimiter.regex"
 	delimiter, err := regexp.Compile(cmp.Or(strings.TrimSpace(options[delimiterOption]), ","))
 	if err != nil {
@@ -89,7 +89,7 @@ func inputPatterns(options map[string]string) (patterns []pattern, err error) {
 		if text = strings.TrimSpace(text); text == "" {
 			continue
 		}
-		p, err := compileInputPattern(text)
+		p, err := calendar.CompileInput(text)
 		if err != nil {
 			return nil, err
 		}
@@ -147,7 +147,7 @@ func (f *timeFolders) speller(a arrow.Array) speller {
 		if err != nil {
 			return dst, err
 		}
-		return f.output.format(dst, t)
+		return f.output.Format(dst, t)
 	}
 }
 
@@ -177,7 +177,7 @@ func (f *timeFolders) reader(a arrow.Array) func(row int) (time.Time, error) {
 		}
 		return func(row int) (time.Time, error) { return f.fromText(a.Value(row)) }
 	}
-	return func(int) (time.Time, error) { return time.Time{}, errOutOfRange }
+	return func(int) (time.Time, error) { return time.Time{}, calendar.ErrOutOfRange }
 }
 
 // null is the time 1: in the unit of numbers, or else a millisecond that is printed and parsed.
@@ -188,7 +188,7 @@ func (f *timeFolders) null() (time.Time, error) {
 	if len(f.inputs) == 0 {
 		return time.Time{}, errors.New("a null needs timebased.input.dateformat")
 	}
-	text, err := f.inputs[0].format(nil, time.UnixMilli(1).In(cmp.Or(f.inputZone, f.outputZone, time.UTC)))
+	text, err := f.inputs[0].Format(nil, time.UnixMilli(1).In(cmp.Or(f.inputZone, f.outputZone, time.UTC)))
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -202,14 +202,14 @@ func (f *timeFolders) fromNumber(n int64) (time.Time, error) {
 	}
 	factor := f.unit.Milliseconds()
 	if n > math.MaxInt64/factor || n < math.MinInt64/factor {
-		return time.Time{}, errOutOfRange
+		return time.Time{}, calendar.ErrOutOfRange
 	}
 	return time.UnixMilli(n * factor).In(f.outputZone), nil
 }
 
 func (f *timeFolders) fromFloat(v float64) (time.Time, error) {
 	if math.IsNaN(v) || math.Abs(v) >= 1<<63 {
-		return time.Time{}, errOutOfRange
+		return time.Time{}, calendar.ErrOutOfRange
 	}
 	return f.fromNumber(int64(v))
 }
@@ -225,21 +225,21 @@ func (f *timeFolders) fromDigits(text string) (time.Time, error) {
 // fromText reads text by the first pattern that has its shape, even if that makes no valid date.
 func (f *timeFolders) fromText(text string) (time.Time, error) {
 	for _, p := range f.inputs {
-		fields, ok := p.scan(text)
+		fields, ok := p.Scan(text)
 		if !ok {
 			continue
 		}
-		zone := cmp.Or(fields.zone, f.inputZone)
+		zone := cmp.Or(fields.Zone, f.inputZone)
 		switch {
 		case zone != nil:
 		case f.outputZone != nil:
 			return time.Time{}, errNoTextZone
-		case f.output.has("Zz"):
+		case f.output.Has("Zz"):
 			return time.Time{}, errNoZone
 		default: // parsed and printed in one zone, so any will do
 			zone = time.UTC
 		}
-		t, ok := fields.time(zone)
+		t, ok := fields.Time(zone)
 		if !ok {
 			return t, errors.New("there is no such date or time")
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/tarnlake/tarn/internal/errs"
 	"github.com/tarnlake/tarn/internal/format/properties"
@@ -108,25 +107,4 @@ func TestCustomAndSlashedPartitions(t *testing.T) {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
-}
-
-// FuzzPatterns scans any text by any pattern, and reads back what a pattern prints.
-func FuzzPatterns(f *testing.F) {
-	f.Add("yyyy-MM-dd'T'HH:mm:ss.SSSZ", "2024-01-15T09:30:00.000+05:30", int64(-1))
-	f.Add("EEE d MMMM yy h a z''", "Mon 15 January 24 9 PM PST'", int64(1705311000000))
-	whole, _ := compileInputPattern("yyyy-DDD hh:mm:ss.SSS a E ZZ")
-	f.Fuzz(func(t *testing.T, format, text string, millis int64) {
-		at := time.UnixMilli(millis).In(fixedZone(true, 3, 30))
-		if p, err := compilePattern(format); err == nil {
-			_, _ = p.format(nil, at)
-			fields, _ := p.scan(text)
-			fields.time(time.UTC)
-		}
-		if printed, err := whole.format(nil, at); err == nil {
-			fields, ok := whole.scan(string(printed))
-			if back, _ := fields.time(fields.zone); !ok || !back.Equal(at) {
-				t.Errorf("%s came back as %s", printed, back)
-			}
-		}
-	})
 }

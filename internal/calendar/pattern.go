@@ -1,6 +1,10 @@
-package keys
+// Package calendar prints and reads times by the patterns of Java, such as yyyy-MM-dd: those of
+// Joda-Time for Hudi's keys, and those of Spark for filters.
+package calendar
 
 import (
+	"errors"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,19 +13,24 @@ import (
 	"github.com/tarnlake/tarn/internal/errs"
 )
 
-// pattern is a date format of Joda-Time, in English.
-type pattern []token
+// Pattern is a date format of Joda-Time, in English.
+type Pattern []token
 
 // token is a run of one letter, or else literal text.
 type token struct {
 	letter byte
 	count  int
 	text   string
+	spark  bool // it has Spark's meaning, where that differs
 }
+
+// ErrOutOfRange is the error for a time that a pattern of Joda-Time cannot print.
+var ErrOutOfRange = errors.New("it is not a time from the year 1 to 999999")
 
 func isLetter(c byte) bool { return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' }
 
-func compilePattern(text string) (p pattern, err error) {
+// Compile reads a pattern of Joda-Time.
+func Compile(text string) (p Pattern, err error) {
 	for rest := text; rest != ""; {
 		var t token
 		if c := rest[0]; isLetter(c) {
@@ -55,7 +64,7 @@ func cutLiteral(text string) (literal, rest string) {
 }
 
 // count returns how many tokens have one of the letters.
-func (p pattern) count(letters string) (n int) {
+func (p Pattern) count(letters string) (n int) {
 	for _, t := range p {
 		if strings.IndexByte(letters, t.letter) >= 0 {
 			n++
@@ -64,7 +73,8 @@ func (p pattern) count(letters string) (n int) {
 	return n
 }
 
-func (p pattern) has(letters string) bool { return p.count(letters) > 0 }
+// Has reports whether one of the letters is in the pattern.
+func (p Pattern) Has(letters string) bool { return p.count(letters) > 0 }
 
 func (t token) supported() bool {
 	switch t.letter {
@@ -80,22 +90,18 @@ func (t token) numeric() bool {
 	return strings.IndexByte("yYdDHhkKmsS", t.letter) >= 0 || t.letter == 'M' && t.count <= 2
 }
 
-// format appends a time as the clocks of its zone show it.
-func (p pattern) format(dst []byte, at time.Time) (_ []byte, err error) {
+// Format appends a time as the clocks of its zone show it.
+func (p Pattern) Format(dst []byte, at time.Time) (_ []byte, err error) {
 	year, month, date := at.Date()
-	if year < 1 || year > 999_999 {
-		return dst, errOutOfRange
+	if (year < 1 || year > 999_999) && (len(p) == 0 || !p[0].spark) {
+		return dst, ErrOutOfRange
 	}
 	for _, t := range p {
 		switch t.letter {
 		case 0:
 			dst = append(dst, t.text...)
 		case 'y', 'Y':
-			if t.count == 2 {
-				dst = appendPadded(dst, year%100, 2)
-			} else {
-				dst = appendPadded(dst, year, t.count)
-			}
+			dst = t.appendYear(dst, year)
 		case 'M':
 			if t.numeric() {
 				dst = appendPadded(dst, int(month), t.count)
@@ -110,8 +116,12 @@ func (p pattern) format(dst []byte, at time.Time) (_ []byte, err error) {
 			dst = t.appendName(dst, at.Weekday().String())
 		case 'a':
 			dst = append(dst, halves[at.Hour()/12]...)
-		case 'S': // Joda-Time has nothing finer than a millisecond
-			dst = appendPadded(dst, at.Nanosecond()/1e6*1e6, 9)[:len(dst)+t.count]
+		case 'S':
+			nanos := at.Nanosecond()
+			if !t.spark { // Joda-Time has nothing finer than a millisecond
+				nanos -= nanos % 1e6
+			}
+			dst = appendPadded(dst, nanos, 9)[:len(dst)+t.count]
 		case 'Z':
 			dst = appendOffset(dst, at, t.count == 2)
 		case 'z':
@@ -123,6 +133,19 @@ func (p pattern) format(dst []byte, at time.Time) (_ []byte, err error) {
 		}
 	}
 	return dst, nil
+}
+
+func (t token) appendYear(dst []byte, year int) []byte {
+	size := max(year, -year)
+	switch {
+	case t.count == 2:
+		size %= 100
+	case year < 0:
+		dst = append(dst, '-')
+	case t.spark && t.count >= 4 && float64(year) >= math.Pow10(t.count):
+		dst = append(dst, '+')
+	}
+	return appendPadded(dst, size, t.count)
 }
 
 var halves = []string{"AM", "PM"}

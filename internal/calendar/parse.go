@@ -1,4 +1,4 @@
-package keys
+package calendar
 
 import (
 	"strings"
@@ -7,14 +7,14 @@ import (
 	"github.com/tarnlake/tarn/internal/errs"
 )
 
-// compileInputPattern refuses the patterns whose result depends on the defaults of Joda-Time, or
+// CompileInput refuses the patterns whose result depends on the defaults of Joda-Time, or
 // on the order in which it sets fields.
-func compileInputPattern(text string) (pattern, error) {
-	p, err := compilePattern(text)
+func CompileInput(text string) (Pattern, error) {
+	p, err := Compile(text)
 	if err != nil {
 		return nil, err
 	}
-	plain := p.has("yY")
+	plain := p.Has("yY")
 	for _, letters := range []string{"yY", "MD", "dD", "E", "HhkK", "a", "m", "s", "S", "Zz"} {
 		plain = plain && p.count(letters) <= 1
 	}
@@ -24,15 +24,15 @@ func compileInputPattern(text string) (pattern, error) {
 	return p, nil
 }
 
-// scanned is the fields of a date as they were written, which may be out of range.
-type scanned struct {
+// Scanned is the fields of a date as they were written, which may be out of range.
+type Scanned struct {
 	year, month, date, hour, minute, second, nanos int
 
 	hourLetter byte           // H, h, k or K; 0 if there is no hour
 	afternoon  int            // 0 or 1
 	ofYear     bool           // date counts from the start of the year
 	weekday    int            // from Sunday; -1 if there is none
-	zone       *time.Location // nil if there is none
+	Zone       *time.Location // nil if there is none
 }
 
 var monthNames, weekdayNames = func() (months, weekdays []string) {
@@ -45,15 +45,17 @@ var monthNames, weekdayNames = func() (months, weekdays []string) {
 	return months, weekdays
 }()
 
-// scan reports whether all of text has the shape of the pattern.
-func (p pattern) scan(text string) (scanned, bool) {
-	s, out := scanner{rest: text}, scanned{month: 1, date: 1, weekday: -1}
+// Scan reports whether all of text has the shape of the pattern.
+func (p Pattern) Scan(text string) (Scanned, bool) {
+	s, out := scanner{rest: text}, Scanned{year: 1970, month: 1, date: 1, weekday: -1}
 	for i, t := range p {
 		switch t.letter {
 		case 0:
 			s.require(s.accept(t.text))
 		case 'y', 'Y':
-			out.year = s.year(t.count, i+1 < len(p) && p[i+1].numeric())
+			if out.year = s.year(t.count, i+1 < len(p) && p[i+1].numeric()); t.spark && t.count == 2 {
+				out.year = 2000 + out.year%100
+			}
 		case 'M':
 			if t.numeric() {
 				out.month, _ = s.number(2)
@@ -76,9 +78,9 @@ func (p pattern) scan(text string) (scanned, bool) {
 		case 'S':
 			out.nanos = s.fraction(t.count)
 		case 'Z':
-			out.zone = s.offset()
+			out.Zone = s.offset()
 		case 'z':
-			out.zone = s.zoneName()
+			out.Zone = s.zoneName()
 		default:
 			out.hour, _ = s.number(max(2, t.count))
 			out.hourLetter = t.letter
@@ -87,8 +89,8 @@ func (p pattern) scan(text string) (scanned, bool) {
 	return out, !s.failed && s.rest == ""
 }
 
-// time reports whether the fields make a time in the zone.
-func (s *scanned) time(zone *time.Location) (time.Time, bool) {
+// Time reports whether the fields make a time in the zone.
+func (s *Scanned) Time(zone *time.Location) (time.Time, bool) {
 	hour, ok := s.hour, s.hour < 24
 	switch s.hourLetter {
 	case 'k':
@@ -184,7 +186,7 @@ func (s *scanner) offset() *time.Location {
 		minutes, digits = s.number(2)
 		s.require(digits == 2 && minutes < 60)
 	}
-	return fixedZone(west, hours, minutes)
+	return FixedZone(west, hours, minutes)
 }
 
 func (s *scanner) zoneName() *time.Location {
