@@ -51,22 +51,24 @@ type hashSet[K key] struct {
 	seed  maphash.Seed
 	keys  []K
 	slots []uint32
+	sieve []uint64 // a sparse bit for each hash, which settles most misses within the cache
 }
 
 func newHashSet[K key](keys []K) *hashSet[K] {
-	// While it fits the cache it is far emptier, so that most misses take one branch, and the same.
 	size := 2 << bits.Len(uint(len(keys)))
-	h := &hashSet[K]{maphash.MakeSeed(), keys, make([]uint32, max(size, min(16*size, 1<<17)))}
+	h := &hashSet[K]{maphash.MakeSeed(), keys, make([]uint32, size), make([]uint64, max(size/8, min(2*size, 1<<10)))}
 	for i, k := range keys {
-		slot, tag := h.find(k)
+		hash := maphash.Comparable(h.seed, k)
+		slot, tag := h.find(k, hash)
 		*slot = tag | uint32(i+1)
+		h.sieve[hash>>32&uint64(len(h.sieve)-1)] |= 1 << (hash >> 58)
 	}
 	return h
 }
 
 // find returns the slot that holds k, or else the empty one where it belongs.
-func (h *hashSet[K]) find(k K) (slot *uint32, tag uint32) {
-	hash, mask := maphash.Comparable(h.seed, k), uint32(len(h.slots)-1)
+func (h *hashSet[K]) find(k K, hash uint64) (slot *uint32, tag uint32) {
+	mask := uint32(len(h.slots) - 1)
 	tag = uint32(hash>>32) &^ mask
 	for i := uint32(hash); ; i++ {
 		slot = &h.slots[i&mask]
@@ -78,11 +80,14 @@ func (h *hashSet[K]) find(k K) (slot *uint32, tag uint32) {
 
 // keep keeps, in place, the rows whose keys are in the set.
 func (h *hashSet[K]) keep(rows []int32, keys []K) []int32 {
-	n := 0
+	n, sieve := 0, h.sieve
 	for i, k := range keys {
-		slot, _ := h.find(k)
-		rows[n] = rows[i]
-		n += count(*slot != 0)
+		hash := maphash.Comparable(h.seed, k)
+		if sieve[hash>>32&uint64(len(sieve)-1)]>>(hash>>58)&1 == 1 {
+			slot, _ := h.find(k, hash)
+			rows[n] = rows[i]
+			n += count(*slot != 0)
+		}
 	}
 	return rows[:n]
 }

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 from deltalake import DeltaTable, QueryBuilder, WriterProperties, write_deltalake
 
 from drivers import drive
-from jobs import CLUSTER_BY, KEY, Task
+from jobs import CLUSTER_BY, FILE_SIZE, KEY, Task
 
 
 def source(task: Task) -> pa.RecordBatchReader:
@@ -26,6 +26,8 @@ def select(task: Task) -> pa.RecordBatchReader:
 
 def write(task: Task) -> None:
     snappy, size = WriterProperties(compression="SNAPPY"), task.job.file_size
+    if size != FILE_SIZE:  # it ends a file only between its batches, so small files need small ones
+        snappy = WriterProperties(compression="SNAPPY", write_batch_size=128, max_row_group_size=1024)
     match task.job.verb:
         case "load":
             sized = {"delta.targetFileSize": str(size)}  # for merges, which have no such argument

@@ -163,7 +163,7 @@ func (a *app) start(verb string) error {
 	}
 	a.started = true
 	if a.tune != nil {
-		a.tune(a.budget(), a.threads, slices.Contains([]string{"write", "cluster", "compact", "maintain"}, verb))
+		a.tune(a.budget(), a.threads, slices.Contains([]string{"write", "cluster", "compact", "maintain", "scan"}, verb))
 	}
 	if !a.quiet && isTerminal(a.stderr) {
 		a.bar.start(a.stderr)

@@ -4,8 +4,11 @@ package curve
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn/internal/column"
 )
 
 // MaxColumns is the most columns that a curve runs through.
@@ -66,20 +69,26 @@ func (c *Curve) Positions(columns []arrow.Array) []uint64 {
 
 // untangle undoes the turns and reflections of the Hilbert curve, from the coarsest level down, so
 // that interleaving the coordinates gives the Gray code of the position (J. Skilling, "Programming
-// the Hilbert curve", 2004). It works on all rows at each step, without branches.
+// the Hilbert curve", 2004). It works on all rows at each step, four to a word, without branches.
 func untangle(coordinates [][]uint16, precision int) {
-	first := coordinates[0]
+	const ones = 0x0001000100010001
+	fours := func(axis []uint16) []uint64 { return column.Reinterpret[uint64](axis[:(len(axis)+3)&^3]) }
+	for i, axis := range coordinates {
+		coordinates[i] = slices.Grow(axis, 3)
+	}
+	first := fours(coordinates[0])
 	for level := uint(precision) - 1; level > 0; level-- {
-		below := uint16(1)<<level - 1
-		for row, x := range first {
-			first[row] = x ^ below&-(x>>level&1)
+		below := (uint64(1)<<level - 1) * ones
+		for at, x := range first {
+			first[at] = x ^ below&(x>>level&ones*0xFFFF)
 		}
 		for _, axis := range coordinates[1:] {
-			for row, x := range axis[:len(first)] {
-				set := -(x >> level & 1)
-				swap := (first[row] ^ x) & below &^ set
-				first[row] ^= below&set | swap
-				axis[row] = x ^ swap
+			other := fours(axis)[:len(first)]
+			for at, x := range other {
+				set := x >> level & ones * 0xFFFF
+				swap := (first[at] ^ x) & below &^ set
+				first[at] ^= below&set | swap
+				other[at] = x ^ swap
 			}
 		}
 	}

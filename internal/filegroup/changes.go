@@ -31,9 +31,15 @@ func (c Changes) values(name string) arrow.Array {
 	return column.Named(c.Values, name)
 }
 
-// apply returns a column with its deletes, and with values, if not nil, for its updates. It shares
-// memory with neither.
-func (c Changes) apply(old, values arrow.Array) arrow.Array {
+// apply returns a column after the changes, and whether they made any difference to it.
+func (c Changes) apply(old arrow.Array, name string) (_ arrow.Array, differs bool) {
+	values := c.values(name)
+	if values != nil && column.Identical(old, c.Updated, values) {
+		values = nil
+	}
+	if values == nil && len(c.Deleted) == 0 {
+		return old, false
+	}
 	sources, deleted, updated := []arrow.Array{old, values}, c.Deleted, c.Updated
 	if values == nil {
 		sources, updated = sources[:1], nil
@@ -58,5 +64,5 @@ func (c Changes) apply(old, values arrow.Array) arrow.Array {
 		keepUntil(row)
 	}
 	keepUntil(int32(old.Len()))
-	return column.Splice(sources, stretches)
+	return column.Splice(sources, stretches), true
 }

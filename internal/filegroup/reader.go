@@ -70,14 +70,10 @@ func (r Reader) read(col int, rows index.Range, read func(*parquet.Reader, int, 
 func (r Reader) Batch(columns []int, rows index.Range, changes Changes) (_ arrow.RecordBatch, err error) {
 	arrays := make([]arrow.Array, len(columns))
 	for i, col := range columns {
-		if values := changes.values(r.base.field(col).Name); values == nil && len(changes.Deleted) == 0 {
-			arrays[i], err = r.Read(col, rows)
-		} else if arrays[i], err = r.Borrow(col, rows); err == nil {
-			arrays[i] = changes.apply(arrays[i], values)
-		}
-		if err != nil {
+		if arrays[i], err = r.Read(col, rows); err != nil {
 			return nil, err
 		}
+		arrays[i], _ = changes.apply(arrays[i], r.base.field(col).Name)
 	}
 	return column.NewBatch(column.Select(r.base.schema, columns), arrays, int(rows.End-rows.Start)-len(changes.Deleted)), nil
 }

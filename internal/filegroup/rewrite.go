@@ -144,25 +144,20 @@ func (r *rewrite) encode(ctx context.Context, p patch, wait parallel.Wait) (g gr
 	}
 	sameRows := p.rows == r.base.Group(p.group) && len(p.Deleted) == 0
 	for _, col := range r.Columns {
-		values, inFile := p.values(r.stored.Field(col).Name), r.base.inFile[col]
+		name, inFile := r.stored.Field(col).Name, r.base.inFile[col]
 		keep := sameRows && inFile >= 0 && r.base.renames == nil && r.layout.CanCopy(col, r.codec, r.base.Parquet, p.group, inFile)
-		wantKeys := col == schema.RecordKey && r.needKeys
+		wantKeys, differs := col == schema.RecordKey && r.needKeys, false
 		var a arrow.Array
-		if !keep || values != nil || wantKeys {
+		if !keep || p.values(name) != nil || wantKeys {
 			if a, err = reader.Borrow(col, p.rows); err != nil {
 				return g, err
 			}
-			if values != nil && column.Identical(a, p.Updated, values) {
-				values = nil
-			}
-			if values != nil || len(p.Deleted) > 0 {
-				a = p.apply(a, values)
-			}
+			a, differs = p.apply(a, name)
 		}
 		if wantKeys {
 			g.keys = summarize([]arrow.Array{a})
 		}
-		if keep && values == nil {
+		if keep && !differs {
 			g.columns[col], err = reader.pages.Copy(inFile)
 		} else {
 			g.columns[col], err = r.layout.Encode(col, r.codec, a)

@@ -1,7 +1,9 @@
 package parquet
 
 import (
+	"encoding/binary"
 	"errors"
+	"math/bits"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -47,7 +49,12 @@ func (n *node) slots(s *shredded) (count int, valid column.Validity) {
 		return entries, valid
 	}
 	valid.Bits = make([]byte, (len(s.defs)+7)/8)
-	for i, def := range s.defs {
+	for ; len(s.reps) == 0 && n.leaves[0].def == 1 && n.def == 1 && count+8 <= len(s.defs); count += 8 {
+		// Eight levels of 0 or 1 become the bits of a byte.
+		valid.Bits[count/8] = byte(binary.LittleEndian.Uint64(s.defs[count:]) * 0x0102040810204080 >> 56)
+		valid.Nulls += 8 - bits.OnesCount8(valid.Bits[count/8])
+	}
+	for i, def := range s.defs[count:] {
 		if len(s.reps) > 0 && (s.reps[i] > n.rep || def < n.slotDef) {
 			continue
 		}

@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"io"
 	"slices"
@@ -67,6 +68,20 @@ func (c Codec) compress(dst, page []byte) []byte {
 	default:
 		return s2.EncodeSnappy(slices.Grow(dst[:0], s2.MaxEncodedLen(len(page))), page)
 	}
+}
+
+// literalHead begins a block of Snappy that holds n bytes as they are, in one run.
+func literalHead(dst []byte, n int) []byte {
+	const runOfFourByteLength = 63 << 2
+	return binary.LittleEndian.AppendUint32(append(binary.AppendUvarint(dst, uint64(n)), runOfFourByteLength), uint32(n-1))
+}
+
+// literal returns the content of a stored page of size bytes that follows literalHead, or else nil.
+func (c Codec) literal(stored []byte, size int) []byte {
+	if body, ok := bytes.CutPrefix(stored, literalHead(make([]byte, 0, 16), size)); ok && c == Snappy && len(body) == size {
+		return body
+	}
+	return nil
 }
 
 // decompress fills dst.

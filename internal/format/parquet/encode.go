@@ -74,6 +74,7 @@ type chunkBuilder struct {
 	chunk            chunk
 	pageStats        []statistics
 	out, body, small []byte // the chunk so far; a page; the same compressed
+	untried          int    // pages that are yet to be stored without trying to compress them
 	dictionary       dictionary
 }
 
@@ -81,7 +82,7 @@ var builders = sync.Pool{New: func() any { return new(chunkBuilder) }}
 
 func newChunkBuilder(l *leaf, codec Codec) *chunkBuilder {
 	b := builders.Get().(*chunkBuilder)
-	b.leaf, b.out, b.pageStats = l, b.out[:0], nil
+	b.leaf, b.out, b.pageStats, b.untried = l, b.out[:0], nil, 0
 	b.chunk = chunk{chunkMeta: chunkMeta{codec: codec, encodings: []int{encPlain, encRLE}}}
 	return b
 }
@@ -205,15 +206,25 @@ func (b *chunkBuilder) addData(entries, encoding, firstRow int, stats statistics
 	b.pageStats = append(b.pageStats, stats)
 }
 
-// addPage compresses body and appends it after its header.
+// addPage compresses body and appends it after its header. Where Snappy saves under a sixteenth, as on
+// random keys, the next pages are stored as they are, which spares the writer and every reader its time.
 func (b *chunkBuilder) addPage(h pageHeader) {
-	b.small = b.chunk.codec.compress(b.small, b.body)
-	h.size, h.storedSize, h.crc = len(b.body), len(b.small), crc32.ChecksumIEEE(b.small)
+	const pagesUntried = 15
+	rest := b.body
+	if b.untried > 0 && len(rest) > 0 {
+		b.small, b.untried = literalHead(b.small[:0], len(rest)), b.untried-1
+	} else {
+		b.small, rest = b.chunk.codec.compress(b.small, b.body), nil
+		if b.chunk.codec == Snappy && h.kind == pageData && len(b.small) > len(b.body)-len(b.body)/16 {
+			b.untried = pagesUntried
+		}
+	}
+	h.size, h.storedSize, h.crc = len(b.body), len(b.small)+len(rest), crc32.Update(crc32.ChecksumIEEE(b.small), crc32.IEEETable, rest)
 	e := encoder{buf: b.out}
 	e.body(func() { h.encode(&e) })
 	b.chunk.uncompressed += int64(len(e.buf) - len(b.out) + h.size)
 	b.out = e.buf
-	b.out = append(b.out, b.small...)
+	b.out = append(append(b.out, b.small...), rest...)
 }
 
 func (b *chunkBuilder) finish(stats statistics) chunk {

@@ -43,6 +43,9 @@ func (p *page) open(h *pageHeader, stored []byte, codec Codec) (levels, body []b
 	if codec == uncompressed || h.uncompressed || apart == h.size {
 		return stored[:apart], stored[apart:], nil
 	}
+	if body = codec.literal(stored[apart:], h.size-apart); body != nil {
+		return stored[:apart], body, nil
+	}
 	p.body = resize(p.body, h.size-apart)
 	return stored[:apart], p.body, codec.decompress(p.body, stored[apart:])
 }

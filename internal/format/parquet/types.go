@@ -144,6 +144,14 @@ func (l *leaf) decimals(v dense) (_ dense, err error) {
 	case l.physical == typeInt64:
 		return mapValues(v, func(b []byte) [2]int64 { return extend(int64(binary.LittleEndian.Uint64(b))) }), nil
 	}
+	if v.width == 8 { // as in decimal(18, s), the usual one
+		out, stored := make([][2]int64, v.n), column.Reinterpret[[8]byte](v.fixed)
+		for i := range out {
+			n := int64(binary.BigEndian.Uint64(stored[i][:]))
+			out[i] = [2]int64{n, n >> 63}
+		}
+		return dense{n: v.n, width: 16, fixed: column.Reinterpret[byte](out)}, nil
+	}
 	out := mapValues(v, func(b []byte) [2]int64 { // big-endian two's complement
 		if len(b) == 0 {
 			return [2]int64{}
