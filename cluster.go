@@ -29,7 +29,7 @@ type ClusterOptions struct {
 	Curve Curve
 	// Where limits the work to the files that may match this filter.
 	Where string
-	// Full rewrites every file, even where only small ones would be joined.
+	// Full rewrites every file, even those that are in order or not small. A Codec implies it.
 	Full bool
 	// FileSize and Codec, if set, override the table's for this clustering.
 	FileSize Size
@@ -39,6 +39,8 @@ type ClusterOptions struct {
 	PlanOnly bool
 	// DryRun plans, but changes nothing.
 	DryRun bool
+
+	keepUp bool // FileSize is only that of new files
 }
 
 // ClusterResult is what a clustering did, or after a dry run would do.
@@ -56,9 +58,14 @@ type ClusterResult struct {
 
 // Cluster rewrites each partition so that rows close in some columns lie in the same files and
 // pages, which filters on those columns can then skip. No row changes.
+//
+// It rewrites only the files that no clustering has put in that order, and those in whose bounds these
+// have half as many rows as the files themselves.
 func (t *Table) Cluster(ctx context.Context, opts ClusterOptions) (result ClusterResult, _ error) {
 	_, err := t.apply(ctx, change{dryRun: opts.DryRun, run: func(s *snapshot.Snapshot) (err error) {
-		result, err = clusterOn(ctx, s, opts)
+		if result, err = clusterOn(ctx, s, opts); !opts.PlanOnly {
+			t.indexAfter(ctx, s, result.Instant)
+		}
 		return err
 	}})
 	return result, err
@@ -80,7 +87,7 @@ func clusterOn(ctx context.Context, s *snapshot.Snapshot, opts ClusterOptions) (
 			return runClustering(ctx, s, format, stored[0], opts.DryRun)
 		}
 	}
-	order := cluster.Options{By: opts.By, Curve: string(opts.Curve), Filter: filter, Full: opts.Full}
+	order := cluster.Options{By: opts.By, Curve: string(opts.Curve), Filter: filter, Full: opts.Full || opts.Codec != "", Resize: opts.FileSize != 0 && !opts.keepUp}
 	if opts.PlanOnly && !opts.DryRun {
 		plan, err := cluster.Schedule(ctx, s, format.FileSize, order)
 		if err != nil {

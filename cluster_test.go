@@ -149,3 +149,61 @@ func TestStoredClusteringPlans(t *testing.T) {
 		f.checkTidy()
 	})
 }
+
+// morePoints returns random rows whose keys no other seed gives.
+func morePoints(seed uint64, n int, shift int32) tarn.Batches {
+	r, ids, xs, ys := rand.New(rand.NewPCG(seed, 5)), make([]int64, n), make([]int32, n), make([]int32, n)
+	for i := range n {
+		ids[i], xs[i], ys[i] = int64(seed)<<32+int64(i), shift+r.Int32N(10_000), r.Int32N(10_000)
+	}
+	wrap := func(values []int32) arrow.Array {
+		return column.FromValues(arrow.PrimitiveTypes.Int32, values, column.Validity{})
+	}
+	arrays := []arrow.Array{column.FromValues(arrow.PrimitiveTypes.Int64, ids, column.Validity{}), wrap(xs), wrap(ys), wrap(ys)}
+	return stream(column.NewBatch(must(tarn.ParseSchema(planeColumns)), arrays, n))
+}
+
+const planeColumns = "id long, x int, y int, v int"
+
+func TestClusteringIsIncremental(t *testing.T) {
+	const n = 40_000
+	f := newFixture(t, planeColumns, tarn.Definition{Key: []string{"id"}, FileSize: 64 * tarn.KiB}, tarn.Options{})
+	seed := uint64(0)
+	add := func(rows int, shift int32) {
+		seed++
+		must(f.Write(t.Context(), morePoints(seed, rows, shift), tarn.WriteOptions{Operation: tarn.BulkInsert}))
+	}
+	rewrites := func(what string, opts tarn.ClusterOptions, least, most int64) {
+		t.Helper()
+		if rows := must(f.Cluster(t.Context(), opts)).Rows; rows < least || rows > most {
+			t.Errorf("%s: it rewrote %d rows, want %d to %d", what, rows, least, most)
+		}
+	}
+	byXY := tarn.ClusterOptions{By: []string{"x", "y"}}
+	add(n, 0)
+	rewrites("at first", byXY, n, n)
+	rewrites("again", byXY, 0, 0)
+	must(f.Write(t.Context(), rows("id long, v int", "4294967296, -1"), tarn.WriteOptions{Partial: true}))
+	rewrites("after an update of another column", tarn.ClusterOptions{}, 0, 0)
+	add(n/20, 0)
+	rewrites("after an append", byXY, n/20, n/20)
+	add(n/20, 0)
+	rewrites("after another", byXY, n/10, n/10)
+	add(n/10, 20_000)
+	if result := must(f.Maintain(t.Context(), tarn.MaintainOptions{})); result.Cluster.Rows != n/10 {
+		t.Errorf("after rows that overlap nothing, Maintain gave %+v", result.Cluster)
+	}
+	must(f.Write(t.Context(), rows("id long, y int", "4294967296, -1"), tarn.WriteOptions{Partial: true}))
+	rewrites("after a row has left its file's bounds", byXY, 1, n/4)
+	add(n, 0)
+	rewrites("after as many rows again", byXY, 2*n, 2*n+n/10)
+	const all = 2*n + n/5
+	rewrites("in full", tarn.ClusterOptions{Full: true}, all, all)
+	rewrites("along another curve", tarn.ClusterOptions{Curve: tarn.ZOrder}, all, all)
+	rewrites("to another size", tarn.ClusterOptions{FileSize: tarn.MiB}, all, all)
+	add(10, 0)
+	f.configure("cluster=manual")
+	same(t, "rows that Maintain clusters when it is off", must(f.Maintain(t.Context(), tarn.MaintainOptions{})).Cluster.Rows, 0)
+	same(t, "rows", len(f.read("")), all+10)
+	f.verify("afterwards")
+}

@@ -32,7 +32,12 @@ type CompactResult struct {
 // that are waiting, Spark's too, and then plans and runs one for the remaining logs. Writers go on
 // meanwhile. If it fails, its plan stays for the next call.
 func (t *Table) Compact(ctx context.Context, opts CompactOptions) (result CompactResult, _ error) {
-	_, err := t.apply(ctx, change{dryRun: opts.DryRun, run: func(s *snapshot.Snapshot) error { return result.run(ctx, s, opts, true) }})
+	_, err := t.apply(ctx, change{dryRun: opts.DryRun, run: func(s *snapshot.Snapshot) (err error) {
+		if err = result.run(ctx, s, opts, true); !opts.PlanOnly {
+			t.indexAfter(ctx, s, result.Instant)
+		}
+		return err
+	}})
 	return result, err
 }
 

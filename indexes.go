@@ -3,12 +3,14 @@ package tarn
 import (
 	"cmp"
 	"context"
+	"regexp"
 	"slices"
 
 	"github.com/tarnlake/tarn/internal/errs"
 	"github.com/tarnlake/tarn/internal/format/metarecord"
 	"github.com/tarnlake/tarn/internal/format/schema"
 	"github.com/tarnlake/tarn/internal/metatable"
+	"github.com/tarnlake/tarn/internal/plugin"
 	"github.com/tarnlake/tarn/internal/snapshot"
 	"github.com/tarnlake/tarn/internal/txn"
 )
@@ -30,14 +32,30 @@ const (
 	SecondaryIndex IndexKind = metatable.Secondary
 )
 
+// The plug-in kinds that are built in. They are on columns or expressions, and only Tarn reads them.
+// Options.IndexKinds adds others.
+const (
+	// MinMaxIndex holds the least and greatest value of each in each page.
+	MinMaxIndex IndexKind = "minmax"
+	// SetIndex holds the rows of each value of one.
+	SetIndex IndexKind = "set"
+	// NgramIndex holds the short runs of bytes in each page of a string, for LIKE '%text%'.
+	NgramIndex IndexKind = "ngram"
+	// CompositeIndex is a sorted tree from the tuples of several to their rows.
+	CompositeIndex IndexKind = "composite"
+)
+
 // IndexInfo describes an index.
 type IndexInfo struct {
 	Name string    `json:"name"`
 	Kind IndexKind `json:"kind"` // "expression" for Spark's of that kind, which Tarn does not use
-	// On is the columns. A StatsIndex always has the first 32 that have an order, and these besides.
+	// On is the columns, or for a plug-in kind the expressions. A StatsIndex always has the first 32 that have an order, and these besides.
 	On []string `json:"on"`
 	// Partition is its folder in the metadata table. CreateIndex chooses it.
 	Partition string `json:"partition"`
+	// Store is where a plug-in kind keeps its entries: "table" (the default), "memory", or a name for
+	// Options.OpenIndexStore, such as a postgres:// URL. The table keeps it without its password.
+	Store string `json:"store,omitempty"`
 }
 
 // IndexOptions modifies Table.CreateIndex and Table.DropIndex.
@@ -45,24 +63,47 @@ type IndexOptions struct {
 	DryRun bool // check, but change nothing
 }
 
-// Indexes returns the indexes in the metadata table.
+// Indexes returns the indexes in the metadata table, and then the plug-in indexes.
 func (t *Table) Indexes(ctx context.Context) ([]IndexInfo, error) {
 	s, err := t.load(ctx)
 	if err != nil {
 		return nil, err
 	}
+	return indexesOf(ctx, s)
+}
+
+func indexesOf(ctx context.Context, s *snapshot.Snapshot) ([]IndexInfo, error) {
 	all, err := metatable.List(ctx, s)
 	infos := make([]IndexInfo, len(all))
 	for i, x := range all {
-		infos[i] = IndexInfo{x.Name, IndexKind(x.Kind), slices.DeleteFunc(append([]string{}, x.Columns...), schema.IsMeta), x.Partition}
+		infos[i] = IndexInfo{x.Name, IndexKind(x.Kind), slices.DeleteFunc(append([]string{}, x.Columns...), schema.IsMeta), x.Partition, ""}
+	}
+	for _, d := range plugin.Definitions(s.Settings) {
+		infos = append(infos, IndexInfo{Name: d.Name, Kind: IndexKind(d.Kind), On: d.On, Store: d.Store})
 	}
 	return infos, err
 }
 
-// CreateIndex builds an index, and the metadata table if there is none. Writers go on meanwhile, and
+var indexName = regexp.MustCompile(`^\w{1,64}$`)
+
+// CreateIndex builds an index, and the metadata table if the kind needs one. Writers go on meanwhile, and
 // wait only while it takes in their commits and stores its files.
 func (t *Table) CreateIndex(ctx context.Context, index IndexInfo, opts IndexOptions) (result MetadataResult, _ error) {
 	_, err := t.apply(ctx, change{dryRun: opts.DryRun, run: func(s *snapshot.Snapshot) error {
+		all, err := indexesOf(ctx, s)
+		switch at := slices.IndexFunc(all, func(old IndexInfo) bool { return old.Name == index.Name }); {
+		case err != nil:
+			return err
+		case !indexName.MatchString(index.Name):
+			return errs.Invalid("%.80q cannot name an index: use up to 64 letters, digits and underscores", index.Name)
+		case at >= 0:
+			return errs.Exists("the table has the %s index %s already: see `tarn index list TABLE`", all[at].Kind, index.Name)
+		case t.plugins.Kind(string(index.Kind)) != nil:
+			result.FilesIndexed, err = t.createPlugin(ctx, s, index, opts.DryRun)
+			return err
+		case index.Store != "":
+			return errs.Invalid("an index of the kind %.40q has no store to choose: only plug-in kinds have", index.Kind)
+		}
 		x, err := metatable.NewIndex(s, index.Name, string(index.Kind), index.On)
 		if err != nil {
 			return err
@@ -72,7 +113,7 @@ func (t *Table) CreateIndex(ctx context.Context, index IndexInfo, opts IndexOpti
 			return err
 		}
 		for _, old := range existing {
-			if old.Name == x.Name || old.Partition == x.Partition || x.Kind == metatable.Secondary && old.Kind == x.Kind && slices.Equal(old.Columns, x.Columns) {
+			if old.Partition == x.Partition || x.Kind == metatable.Secondary && old.Kind == x.Kind && slices.Equal(old.Columns, x.Columns) {
 				return errs.Exists("the table has the %s index %s already: see `tarn index list TABLE`", old.Kind, old.Name)
 			}
 		}
@@ -92,6 +133,13 @@ func (t *Table) CreateIndex(ctx context.Context, index IndexInfo, opts IndexOpti
 // DropIndex removes the index with a name, or with that partition.
 func (t *Table) DropIndex(ctx context.Context, name string, opts IndexOptions) error {
 	_, err := t.apply(ctx, change{mends: true, run: func(s *snapshot.Snapshot) error {
+		for _, d := range plugin.Definitions(s.Settings) {
+			if d.Name == name && opts.DryRun {
+				return nil
+			} else if d.Name == name {
+				return t.dropPlugin(ctx, s, d)
+			}
+		}
 		if opts.DryRun {
 			_, err := droppable(ctx, s, name)
 			return err

@@ -9,8 +9,10 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/tarnlake/tarn/internal/cluster"
 	"github.com/tarnlake/tarn/internal/compact"
 	"github.com/tarnlake/tarn/internal/format/properties"
+	"github.com/tarnlake/tarn/internal/plugin"
 	"github.com/tarnlake/tarn/internal/snapshot"
 	"github.com/tarnlake/tarn/internal/timeline"
 	"github.com/tarnlake/tarn/internal/txn"
@@ -27,15 +29,19 @@ type MaintainResult struct {
 	// Recovered is the pending instants of dead writers that were rolled back or finished.
 	Recovered  []string      `json:"recovered"`
 	Compaction CompactResult `json:"compaction"`
+	Cluster    ClusterResult `json:"cluster"`
 	Clean      CleanResult   `json:"clean"`
 	Archive    ArchiveResult `json:"archive"`
 	// Metadata is set if the metadata table was compacted, or built again after an undo.
 	Metadata bool `json:"metadata"`
+	// FilesIndexed counts the data files that were summarised, once for each plug-in index.
+	FilesIndexed int `json:"files_indexed"`
 }
 
 // Maintain recovers from dead writers, runs the compactions that are waiting, and then compacts,
 // cleans and archives as far as the table's settings make that due. Writes do the same, unless the
-// setting services is manual.
+// setting services is manual. Only Maintain also keeps up the order of the last clustering, and adds the
+// files that others wrote to the plug-in indexes.
 func (t *Table) Maintain(ctx context.Context, opts MaintainOptions) (result MaintainResult, _ error) {
 	result.Recovered = []string{}
 	_, err := t.apply(ctx, change{dryRun: opts.DryRun, raw: true, run: func(s *snapshot.Snapshot) error {
@@ -52,14 +58,15 @@ func (t *Table) Maintain(ctx context.Context, opts MaintainOptions) (result Main
 				return err
 			}
 		}
-		return serve(ctx, s, &result, opts.DryRun, len(s.Timeline.Of(timeline.Compaction).Pending()) > 0)
+		return t.serve(ctx, s, &result, opts, true)
 	}})
 	return result, err
 }
 
 // serve runs the services that are due. One that fails does not keep the next from running, and
-// one that gives way to another writer is left for later.
-func serve(ctx context.Context, s *snapshot.Snapshot, result *MaintainResult, dryRun, compactNow bool) (failures error) {
+// one that gives way to another writer is left for later. Some run only if maintenance was asked for.
+func (t *Table) serve(ctx context.Context, s *snapshot.Snapshot, result *MaintainResult, opts MaintainOptions, asked bool) (failures error) {
+	dryRun, compactNow := opts.DryRun, asked && len(s.Timeline.Of(timeline.Compaction).Pending()) > 0
 	run := func(name string, service func() (changed bool, _ error)) {
 		if s == nil {
 			return
@@ -84,9 +91,23 @@ func serve(ctx context.Context, s *snapshot.Snapshot, result *MaintainResult, dr
 		}
 		return true, result.Compaction.run(ctx, s, CompactOptions{DryRun: dryRun}, due)
 	})
+	if asked {
+		run("clustering", func() (_ bool, err error) {
+			result.Cluster, err = keepClustered(ctx, s, dryRun)
+			return result.Cluster.Instant != "", err
+		})
+	}
 	run("clean", func() (bool, error) {
 		err := result.Clean.run(ctx, s, retained(s), CleanOptions{DryRun: dryRun}, false)
 		return result.Clean.Instant != "", err
+	})
+	run("indexing", func() (_ bool, err error) {
+		if asked {
+			result.FilesIndexed, err = t.plugins.Maintain(ctx, s, dryRun)
+		} else if err = t.plugins.Add(ctx, s, result.Compaction.Instant); err == nil && result.Clean.Instant != "" {
+			err = t.plugins.Tidy(ctx, s)
+		}
+		return false, err
 	})
 	run("upkeep of the metadata table", func() (rebuilt bool, err error) {
 		result.Metadata, err = tendMetadata(ctx, s, dryRun)
@@ -105,19 +126,34 @@ func compactEvery(s *snapshot.Snapshot) int {
 }
 
 // serveAfter follows a write, which stands whatever happens here.
-func serveAfter(ctx context.Context, s *snapshot.Snapshot, now timeline.Timeline, written *WriteResult) {
-	if s.Settings[snapshot.SettingServices] == "manual" {
+func (t *Table) serveAfter(ctx context.Context, s *snapshot.Snapshot, now timeline.Timeline, written *WriteResult) {
+	manual := s.Settings[snapshot.SettingServices] == "manual"
+	if manual && len(plugin.Definitions(s.Settings)) == 0 {
 		return
 	}
-	var result MaintainResult
 	next, err := s.On(ctx, now)
 	if errors.Is(err, fs.ErrNotExist) { // the commit is history already
 		return
 	} else if err == nil {
-		err = serve(ctx, next, &result, false, false)
+		if err := t.plugins.Add(ctx, next, written.Instant); err != nil {
+			written.Warnings = append(written.Warnings, unindexed(err))
+		}
+	}
+	var result MaintainResult
+	if err == nil && !manual {
+		err = t.serve(ctx, next, &result, MaintainOptions{}, false)
 	}
 	if err != nil {
 		written.Warnings = append(written.Warnings, "the write is committed, but "+err.Error())
 	}
 	written.Compaction, written.Clean, written.Archived = result.Compaction.Instant, result.Clean.Instant, len(result.Archive.Instants)
+}
+
+// keepClustered brings the files that are out of the last clustering's order into it.
+func keepClustered(ctx context.Context, s *snapshot.Snapshot, dryRun bool) (ClusterResult, error) {
+	size, ok, err := cluster.KeptUp(ctx, s)
+	if !ok || err != nil || s.Settings[snapshot.SettingCluster] == "manual" {
+		return ClusterResult{By: []string{}}, err
+	}
+	return clusterOn(ctx, s, ClusterOptions{FileSize: Size(size), DryRun: dryRun, keepUp: true})
 }

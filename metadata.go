@@ -28,6 +28,8 @@ type MetadataOptions struct {
 
 // MetadataResult is what was written to the metadata table.
 type MetadataResult struct {
+	// FilesIndexed counts the data files that a plug-in index has summarised.
+	FilesIndexed int `json:"files_indexed,omitempty"`
 	// Instant is on the metadata table's timeline. It is empty after a dry run, or if there was
 	// nothing to do.
 	Instant      string `json:"instant"`
@@ -85,7 +87,7 @@ func (t *Table) build(ctx context.Context, s *snapshot.Snapshot, indexes []metat
 	}
 	built, err := metatable.Build(ctx, s, indexes, listings)
 	if err == nil {
-		*result = MetadataResult{built.Instant, built.Files, built.Bytes}
+		*result = MetadataResult{Instant: built.Instant, FilesWritten: built.Files, BytesWritten: built.Bytes}
 	}
 	return err
 }
@@ -100,7 +102,7 @@ func (t *Table) CompactMetadata(ctx context.Context, opts MetadataOptions) (resu
 			return nil
 		}
 		done, err := compactMetadata(ctx, s)
-		if result = (MetadataResult{done.Instant, done.FilesWritten, done.BytesWritten}); err == nil && done.blocker != "" {
+		if result = (MetadataResult{Instant: done.Instant, FilesWritten: done.FilesWritten, BytesWritten: done.BytesWritten}); err == nil && done.blocker != "" {
 			return errs.Conflict("the metadata table cannot be compacted while %s is pending: see `tarn timeline TABLE`", done.blocker)
 		}
 		return err

@@ -2,6 +2,7 @@ package tarn
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"io"
 	"regexp"
@@ -10,10 +11,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/env"
 	"github.com/tarnlake/tarn/internal/errs"
 	"github.com/tarnlake/tarn/internal/lock"
 	"github.com/tarnlake/tarn/internal/parallel"
+	"github.com/tarnlake/tarn/internal/plugin"
+	"github.com/tarnlake/tarn/internal/service"
 	"github.com/tarnlake/tarn/storage"
 )
 
@@ -51,6 +55,22 @@ type Options struct {
 	// Warn, if set, is told of trouble that costs only time, such as a damaged metadata table. It may
 	// be called concurrently.
 	Warn func(message string)
+
+	// IndexKinds are the kinds of index beside those that are built in.
+	IndexKinds []index.Kind
+	// IndexMemory, if set, is the store "memory", and a cache of the others. Tables may share one.
+	IndexMemory *index.Memory
+	// OpenIndexStore returns the store that an index names, if that is not "table" or "memory". It is
+	// called when one is first needed. The name may come from the table, without its password.
+	OpenIndexStore func(ctx context.Context, name string) (index.Store, error)
+	// IndexService, if it has a URL, prunes the scans of the table's present state.
+	IndexService ServiceOptions
+}
+
+// ServiceOptions is how to reach `tarn serve`. If it fails, a scan warns and prunes for itself.
+type ServiceOptions struct {
+	URL, Token string
+	Timeout    time.Duration // zero means two seconds
 }
 
 // Progress is how far a stage of an operation has come, in rows.
@@ -71,7 +91,17 @@ var urlScheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]+://`)
 // remoteRequests is how many requests one step sends to another machine at once.
 const remoteRequests = 32
 
-func (o Options) table(e *env.Env) *Table { return &Table{e, cmp.Or(o.RetryTimeout, 5*time.Minute)} }
+func (o Options) table(e *env.Env) *Table {
+	client, _ := o.serviceClient() // env has checked it
+	return &Table{e, cmp.Or(o.RetryTimeout, 5*time.Minute), &plugin.Host{Kinds: o.IndexKinds, Memory: o.IndexMemory, Open: o.OpenIndexStore}, client}
+}
+
+func (o Options) serviceClient() (*service.Client, error) {
+	if o.IndexService.URL == "" {
+		return nil, nil
+	}
+	return service.NewClient(o.IndexService.URL, o.IndexService.Token, cmp.Or(o.IndexService.Timeout, 2*time.Second))
+}
 
 func (o Options) env(location string) (_ *env.Env, err error) {
 	if o.Memory == 0 {
@@ -84,6 +114,9 @@ func (o Options) env(location string) (_ *env.Env, err error) {
 		return nil, errs.Invalid("the number of threads cannot be negative")
 	case o.Lease != 0 && o.Lease < time.Second:
 		return nil, errs.Invalid("a lease of %s is too short: the least is 1s", o.Lease)
+	}
+	if _, err := o.serviceClient(); err != nil {
+		return nil, err
 	}
 	e := &env.Env{
 		Store: o.Store, Memory: int64(o.Memory), TempDir: o.TempDir, LockTimeout: cmp.Or(o.LockTimeout, time.Minute),

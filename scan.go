@@ -51,12 +51,15 @@ type ScanOptions struct {
 	NoIndex bool
 	// Indexes are asked as well as the table's own.
 	Indexes []index.Index
+	// Selector, if set, decides which indexes are asked about each file slice.
+	Selector index.Selector
 }
 
 // Scan is a checked query on a snapshot. It can be run any number of times, concurrently.
 type Scan struct {
 	request scan.Request // without its splits
 	opts    ScanOptions
+	table   *Table
 }
 
 // Scan checks a query. It reads nothing yet.
@@ -93,7 +96,7 @@ func (s *Snapshot) Scan(opts ScanOptions) (*Scan, error) {
 	case opts.Since != "" && !opts.Changes && s.state.Config.VirtualKeys:
 		return nil, errs.Unsupported("the table stores no commit times (it has virtual keys): ask for its changes instead")
 	}
-	return &Scan{scan.Request{Snapshot: s.state, Columns: columns, Filter: filter}, opts}, nil
+	return &Scan{scan.Request{Snapshot: s.state, Columns: columns, Filter: filter}, opts, s.table}, nil
 }
 
 // Get is Scan for the rows that have one of the given record keys, in any partition. A key of
@@ -160,35 +163,6 @@ func (q *Scan) window(ctx context.Context) (_ *snapshot.Snapshot, commits timeli
 	return s, s.CompletedAfter(since), nil
 }
 
-// plan returns the request with its splits. With whole, the plan starts from every slice.
-func (q *Scan) plan(ctx context.Context, whole bool) (request scan.Request, plan scan.Plan, commits timeline.Timeline, err error) {
-	request = q.request
-	if request.Snapshot, commits, err = q.window(ctx); err != nil {
-		return request, plan, nil, err
-	}
-	if q.opts.ReadOptimized {
-		request.Snapshot = request.Snapshot.With(func(s *snapshot.Snapshot) { s.BaseOnly = true })
-	}
-	s := request.Snapshot
-	var indexes []index.Index
-	if !q.opts.NoIndex && !q.opts.Changes {
-		indexes = append(scan.Indexes(s), q.opts.Indexes...)
-	}
-	if q.opts.Since != "" && !q.opts.Changes {
-		changed := expr.In(schema.MetaNames[schema.CommitTime], column.FromStrings(commits.Times()...))
-		if request.Filter, err = bind(s, q.opts.Where, expr.And(changed, q.opts.Filter)); err != nil {
-			return request, plan, nil, err
-		}
-	}
-	if !whole {
-		plan, err = scan.Find(ctx, s, request.Filter, indexes)
-	} else if plan.Slices, err = s.Slices(ctx); err == nil {
-		plan, err = scan.NewPlan(ctx, plan.Slices, request.Filter, indexes)
-	}
-	request.Splits = plan.Splits
-	return request, plan, commits, err
-}
-
 // Batches reads the rows, on all threads, in the order of Snapshot.Files. No batch is empty.
 // Leaving the loop stops the work and frees everything.
 func (q *Scan) Batches(ctx context.Context) Batches {
@@ -198,6 +172,12 @@ func (q *Scan) Batches(ctx context.Context) Batches {
 			yield(nil, err)
 			return
 		}
+		q.read(ctx, request, commits)(yield)
+	}
+}
+
+func (q *Scan) read(ctx context.Context, request scan.Request, commits timeline.Timeline) Batches {
+	return func(yield func(arrow.RecordBatch, error) bool) {
 		request.Partly = q.opts.Limit > 0
 		batches, left := request.Batches(ctx), q.opts.Limit
 		if q.opts.Changes {

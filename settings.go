@@ -69,6 +69,7 @@ var settingChecks = map[string]func(string) error{
 	snapshot.SettingPartitionKinds: matching(`(simple|timestamp)(,(simple|timestamp))*`, "simple or timestamp for each partition column"),
 	snapshot.SettingPayload:        matching(`commit-time|event-time|org\.apache\.hudi\.[\w.]+`, "commit-time, event-time or one of Hudi's payload classes"),
 	snapshot.SettingServices:       matching(`inline|manual`, "inline or manual"),
+	snapshot.SettingCluster:        matching(`maintain|manual`, "maintain or manual"),
 	snapshot.SettingMarkers:        matching(`batched|direct`, "batched or direct"),
 	snapshot.SettingClockSkew:      matching(`0|\d{1,4}ms|\ds`, "a time under 10 seconds, such as 200ms"),
 	snapshot.SettingClean: func(value string) error {
@@ -118,6 +119,7 @@ func checkSettings(settings snapshot.Settings) error {
 //	clean            the history to retain: commits:N, hours:N or versions:N; off if empty
 //	archive          MIN-MAX: a timeline of more than MAX commits is archived to MIN; off if empty
 //	services         inline if writes run those three when they are due; manual if only Maintain does
+//	cluster          maintain, or empty, if Maintain keeps the last clustering's order up; else manual
 //	markers          batched, or direct for a marker file for each data file
 //	clock-skew       how far writers' clocks may differ: 0 on local disk and 200ms elsewhere if empty
 //	metadata         false if the table was made without a metadata table, or that was dropped
@@ -133,7 +135,8 @@ func checkSettings(settings snapshot.Settings) error {
 //	partition-kinds  simple or timestamp for each column of a version 6 custom key generator
 //	timebased.X      Hudi's option hoodie.keygen.timebased.X
 func (t *Table) Settings(ctx context.Context) (map[string]string, error) {
-	return snapshot.LoadSettings(ctx, t.env.Store)
+	settings, err := snapshot.LoadSettings(ctx, t.env.Store)
+	return settings.Plain(), err
 }
 
 // ConfigureOptions modifies Table.Configure.
@@ -151,27 +154,36 @@ func (t *Table) Configure(ctx context.Context, changes map[string]string, opts C
 	if err := checkSettings(changes); err != nil {
 		return nil, err
 	}
-	apply := func(ctx context.Context) error {
-		if settings, err = t.Settings(ctx); err != nil {
-			return err
-		}
+	edit := func(stored snapshot.Settings) error {
 		if config, err := snapshot.LoadConfig(ctx, t.env.Store); err != nil {
 			return err
 		} else if changes[snapshot.SettingMetadata] != "" && config.HasMetadataTable() {
 			return errs.Invalid("the table has a metadata table: drop it with `tarn metadata drop TABLE`")
 		}
-		maps.Copy(settings, changes)
-		if maps.DeleteFunc(settings, func(_, value string) bool { return value == "" }); opts.DryRun {
-			return nil
-		}
-		return snapshot.Settings(settings).Save(ctx, t.env.Store)
+		maps.Copy(stored, changes)
+		maps.DeleteFunc(stored, func(_, value string) bool { return value == "" })
+		settings = stored.Plain()
+		return nil
 	}
-	if opts.DryRun {
-		err = apply(ctx)
-	} else {
-		err = lock.Do(ctx, t.env, apply)
+	if !opts.DryRun {
+		err = t.changeSettings(ctx, edit)
+	} else if settings, err = t.Settings(ctx); err == nil {
+		err = edit(settings)
 	}
 	return settings, err
+}
+
+func (t *Table) changeSettings(ctx context.Context, edit func(snapshot.Settings) error) error {
+	return lock.Do(ctx, t.env, func(ctx context.Context) error {
+		settings, err := snapshot.LoadSettings(ctx, t.env.Store)
+		if err == nil {
+			err = edit(settings)
+		}
+		if err != nil {
+			return err
+		}
+		return settings.Save(ctx, t.env.Store)
+	})
 }
 
 // fileSettings returns the table's file size and codec.

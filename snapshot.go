@@ -16,6 +16,7 @@ import (
 
 // Snapshot is a table at one commit. It never changes, and is safe for concurrent use.
 type Snapshot struct {
+	table *Table
 	state *snapshot.Snapshot
 }
 
@@ -25,7 +26,7 @@ func (t *Table) Snapshot(ctx context.Context) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Snapshot{s}, nil
+	return &Snapshot{t, s}, nil
 }
 
 // SnapshotAsOf returns the table with the commits up to and including a time: an instant such as
@@ -43,7 +44,7 @@ func (t *Table) SnapshotAsOf(ctx context.Context, when string) (*Snapshot, error
 	if s, err = s.At(ctx, instant); err != nil {
 		return nil, err
 	}
-	return &Snapshot{s}, nil
+	return &Snapshot{t, s}, nil
 }
 
 func instantAt(ctx context.Context, s *snapshot.Snapshot, when string) (string, error) {

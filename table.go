@@ -9,6 +9,8 @@ import (
 
 	"github.com/tarnlake/tarn/internal/env"
 	"github.com/tarnlake/tarn/internal/metatable"
+	"github.com/tarnlake/tarn/internal/plugin"
+	"github.com/tarnlake/tarn/internal/service"
 	"github.com/tarnlake/tarn/internal/snapshot"
 )
 
@@ -19,11 +21,13 @@ import (
 // reused as soon as yield returns.
 type Batches = iter.Seq2[arrow.RecordBatch, error]
 
-// Table is a handle on a Hudi table. It holds no resources and no state: each call sees the table
+// Table is a handle on a Hudi table. It holds no state of the table: each call sees the table
 // as it is then. It is safe for concurrent use.
 type Table struct {
 	env      *env.Env
 	retryFor time.Duration
+	plugins  *plugin.Host
+	service  *service.Client // may be nil
 }
 
 // Open returns the table in a local folder or in Options.Store, or ErrNotFound.

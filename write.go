@@ -176,7 +176,7 @@ func (t *Table) write(ctx context.Context, opts WriteOptions, repeatable func() 
 		result.Plan = append(result.Plan, step)
 	}
 	if !opts.DryRun {
-		serveAfter(ctx, s, r.Timeline, &result)
+		t.serveAfter(ctx, s, r.Timeline, &result)
 	}
 	if s.Config.Version == 6 && strings.Contains(s.Schema.Avro, "local-timestamp") {
 		result.Warnings = append(result.Warnings, "Hudi 0.15 and older cannot read a timestamp without a zone")

@@ -44,12 +44,6 @@ func boundsOf(a arrow.Array, zones [][]int32) expr.Bounds {
 	return b
 }
 
-// literalOf spells an element of an array, by way of the text of an In.
-func literalOf(a arrow.Array, row int) string {
-	text := expr.In("x", array.NewSlice(a, int64(row), int64(row+1))).String()
-	return text[len("x IN (") : len(text)-1]
-}
-
 func TestBoundsPassThroughFunctionsSoundly(t *testing.T) {
 	const n = 600
 	r := rand.New(rand.NewPCG(1, 0))
@@ -72,7 +66,7 @@ func TestBoundsPassThroughFunctionsSoundly(t *testing.T) {
 		}
 		values, tests := must(term.Eval(batch)), []string{"is null", "is not null"}
 		for range 12 {
-			tests = append(tests, pick(r, []string{"=", "=", "<", ">", "!="})+" "+literalOf(values, r.IntN(n)))
+			tests = append(tests, pick(r, []string{"=", "=", "<", ">", "!="})+" "+columntest.Literal(values, r.IntN(n)))
 		}
 		for _, test := range tests {
 			e, err := expr.Parse(text + " " + test)

@@ -3,31 +3,34 @@
 // Indexes only subtract. The snapshot lists the segments; an index may only prove that some of
 // them, or some of their rows, cannot match a filter. One that is missing, stale or damaged costs
 // time, never rows, and the reader applies the filter again to what is left.
+//
+// The simplest way to add an index is a [Kind], whose summaries Tarn builds and keeps in a [Store]. An
+// [Index] is free to work in any way. A [Selector] says which are asked, and a [Distributor] shares
+// out what is left. docs/indexes.md is the guide, and package indextest checks kinds and stores.
 package index
 
 import (
-	"cmp"
 	"context"
-	"slices"
+	"sort"
 
 	"github.com/tarnlake/tarn/expr"
 )
 
 // File is a data file. Its content never changes.
 type File struct {
-	Path    string // relative to the table
-	Size    int64
-	Instant string // in its name
+	Path    string `json:"path"` // relative to the table
+	Size    int64  `json:"size"`
+	Instant string `json:"instant"` // in its name
 }
 
 // Segment is one file slice as one query sees it, and the smallest thing that can be read alone.
 type Segment struct {
-	Partition string
-	FileID    string
-	Base      File // its Path is empty if there are only logs
+	Partition string `json:"partition"`
+	FileID    string `json:"file_id"`
+	Base      File   `json:"base"` // its Path is empty if there are only logs
 	// Logs change the base file's rows, in this order. A segment with logs is skipped whole or not
 	// at all, and only if no row of any of its files can match.
-	Logs []File
+	Logs []File `json:"logs,omitempty"`
 }
 
 // Size returns the bytes of the segment's files.
@@ -40,12 +43,15 @@ func (s Segment) Size() int64 {
 }
 
 // Range is the rows of a base file from position Start up to, but not including, End.
-type Range struct{ Start, End int64 }
+type Range struct {
+	Start int64 `json:"start"`
+	End   int64 `json:"end"`
+}
 
 // Candidate is a segment that may hold matching rows.
 type Candidate struct {
 	Segment
-	Skip []Range // rows that cannot match: ascending, and apart from each other
+	Skip []Range `json:"skip,omitempty"` // rows that cannot match: ascending, and apart from each other
 }
 
 // Verdict is what an index proved about a segment. The zero value proves nothing.
@@ -54,7 +60,7 @@ type Verdict struct {
 	Rows []Range // these cannot
 }
 
-// Cost orders indexes: the cheapest is asked first, and the next sees only what is left.
+// Cost orders indexes: by default the cheapest is asked first, and the next sees only what is left.
 type Cost int
 
 // Typical costs. An index may use any value.
@@ -74,90 +80,10 @@ type Index interface {
 	Prune(ctx context.Context, filter *expr.Filter, candidates []Candidate) ([]Verdict, error)
 }
 
-// Report says what one index did for a scan.
-type Report struct {
-	Name        string `json:"name"`
-	Skipped     int    `json:"skipped"`      // whole segments
-	RowsSkipped int64  `json:"rows_skipped"` // inside the segments that it kept
-	Note        string `json:"note"`         // why it was of no use, if so
-}
-
-// Prune asks the indexes, cheapest first, and returns the segments that may match, in their order.
-// It fails only if ctx ends.
-func Prune(ctx context.Context, indexes []Index, filter *expr.Filter, segments []Segment) ([]Candidate, []Report, error) {
-	candidates := make([]Candidate, len(segments))
-	for i, segment := range segments {
-		candidates[i].Segment = segment
-	}
-	type offer struct {
-		Index
-		cost Cost
-	}
-	var offers []offer
-	var reports, unused []Report
-	for _, index := range indexes {
-		if cost, ok := index.Cost(filter); ok {
-			offers = append(offers, offer{index, cost})
-		} else {
-			unused = append(unused, Report{Name: index.Name(), Note: "cannot help with this filter"})
-		}
-	}
-	slices.SortStableFunc(offers, func(a, b offer) int { return cmp.Compare(a.cost, b.cost) })
-	for _, index := range offers {
-		report := Report{Name: index.Name()}
-		if len(candidates) == 0 {
-			report.Note = "nothing was left to skip"
-		} else if verdicts, err := index.Prune(ctx, filter, candidates); err != nil {
-			report.Note = "not used: " + err.Error()
-		} else if len(verdicts) != len(candidates) {
-			report.Note = "not used: it did not judge every segment"
-		} else {
-			candidates = apply(candidates, verdicts, &report)
-		}
-		reports = append(reports, report)
-	}
-	return candidates, append(reports, unused...), ctx.Err()
-}
-
-func apply(candidates []Candidate, verdicts []Verdict, report *Report) (left []Candidate) {
-	for i, c := range candidates {
-		if verdicts[i].All {
-			report.Skipped++
-			continue
-		}
-		before := length(c.Skip)
-		if len(c.Logs) == 0 {
-			c.Skip = union(c.Skip, verdicts[i].Rows)
-		}
-		report.RowsSkipped += length(c.Skip) - before
-		left = append(left, c)
-	}
-	return left
-}
-
-func length(ranges []Range) (rows int64) {
-	for _, r := range ranges {
-		rows += r.End - r.Start
-	}
-	return rows
-}
-
-func union(a, b []Range) (merged []Range) {
-	all := slices.Concat(a, b)
-	slices.SortFunc(all, func(a, b Range) int { return cmp.Compare(a.Start, b.Start) })
-	for _, r := range all {
-		if n := len(merged) - 1; n >= 0 && r.Start <= merged[n].End {
-			merged[n].End = max(merged[n].End, r.End)
-		} else if r.Start < r.End {
-			merged = append(merged, r)
-		}
-	}
-	return merged
-}
-
 // Within returns the parts of r that are not skipped.
 func (c Candidate) Within(r Range) (left []Range) {
-	for _, skip := range c.Skip {
+	first := sort.Search(len(c.Skip), func(i int) bool { return c.Skip[i].End > r.Start })
+	for _, skip := range c.Skip[first:] {
 		if skip.Start >= r.End {
 			break
 		}

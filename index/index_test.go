@@ -4,10 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarnlake/tarn/expr"
 	"github.com/tarnlake/tarn/index"
+	"github.com/tarnlake/tarn/index/indextest"
+	"github.com/tarnlake/tarn/internal/column"
 )
 
 // fixed is an index with its answer ready. Without a cost it cannot help.
@@ -27,17 +32,80 @@ func (f fixed) Prune(context.Context, *expr.Filter, []index.Candidate) ([]index.
 
 func TestPrune(t *testing.T) {
 	everything := []index.Verdict{{All: true}, {All: true}}
-	left, reports, err := index.Prune(t.Context(), []index.Index{
+	left, reports, err := index.Pruner{Indexes: []index.Index{
 		fixed{name: "useless", verdicts: everything},
 		fixed{name: "dear", cost: 9, verdicts: []index.Verdict{{Rows: []index.Range{{Start: 30, End: 40}, {Start: 5, End: 20}}}}},
 		fixed{name: "broken", cost: 1, verdicts: everything, err: errors.New("no")},
 		fixed{name: "short", cost: 2, verdicts: everything[:1]},
 		fixed{name: "cheap", cost: 3, verdicts: []index.Verdict{{All: true}, {Rows: []index.Range{{End: 10}}}}},
-	}, nil, []index.Segment{{FileID: "a"}, {FileID: "b"}})
+	}}.Prune(t.Context(), nil, []index.Segment{{FileID: "a"}, {FileID: "b"}})
+	for i := range reports {
+		reports[i].Seconds = 0
+	}
 	got := fmt.Sprintln(len(left), left[0].FileID, left[0].Within(index.Range{Start: 10, End: 50}), reports, err)
-	want := "1 b [{20 30} {40 50}] [{broken 0 0 not used: no} {short 0 0 not used: it did not judge every segment} " +
-		"{cheap 1 10 } {dear 0 20 } {useless 0 0 cannot help with this filter}] <nil>\n"
+	want := "1 b [{20 30} {40 50}] [{broken 0 0 not used: no 0 0 0} {short 0 0 not used: it did not judge every segment 0 0 0} " +
+		"{cheap 1 10  0 0 0} {dear 0 20  0 0 0} {useless 0 0 cannot help with this filter 0 0 0}] <nil>\n"
 	if got != want {
 		t.Errorf("got  %swant %s", got, want)
+	}
+}
+
+// heavy is an index that reads some bytes for each segment.
+type heavy struct {
+	fixed
+	bytes int64
+}
+
+func (h heavy) Weigh(index.Candidate) int64 { return h.bytes }
+
+type selector func(index.Candidate, []index.Offer) int
+
+func (s selector) Next(c index.Candidate, offers []index.Offer) int { return s(c, offers) }
+
+func TestSelectors(t *testing.T) {
+	segments := []index.Segment{{FileID: "small", Base: index.File{Size: 10}}, {FileID: "large", Base: index.File{Size: 1000}}}
+	indexes := []index.Index{fixed{name: "cheap", cost: 1, verdicts: make([]index.Verdict, 2)}, heavy{fixed{name: "dear", cost: 2, verdicts: []index.Verdict{{All: true}}}, 100}}
+	for name, c := range map[string]struct {
+		selector index.Selector
+		want     string
+	}{
+		"the default": {nil, "small; cheap: dear:"},
+		"none":        {selector(func(index.Candidate, []index.Offer) int { return -1 }), "small large; cheap:not asked dear:not asked"},
+		"the dearest, for one segment": {selector(func(c index.Candidate, offers []index.Offer) int {
+			return map[string]int{"small": len(offers) - 1, "large": -1}[c.FileID]
+		}), "large; dear: cheap:not asked"},
+	} {
+		left, reports, _ := index.Pruner{Indexes: indexes, Selector: c.selector}.Prune(t.Context(), nil, segments)
+		var ids, notes []string
+		for _, c := range left {
+			ids = append(ids, c.FileID)
+		}
+		for _, r := range reports {
+			notes = append(notes, fmt.Sprintf("%s:%.9s", r.Name, r.Note))
+		}
+		if got := strings.Join(ids, " ") + "; " + strings.Join(notes, " "); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestMemory(t *testing.T) { indextest.Store(t, index.NewMemory(64<<20)) }
+
+func TestMemoryKeepsWhatWasUsedLast(t *testing.T) {
+	const limit = 50_000
+	m, key := index.NewMemory(limit), index.Key{}
+	held := func(path string) bool {
+		entries, _ := m.Get(t.Context(), key, []index.Node{{Path: path}})
+		return entries[0].Zones != nil
+	}
+	for n := range 100 {
+		values := column.FromValues(arrow.PrimitiveTypes.Int64, make([]int64, 1000), column.Validity{})
+		zones := column.NewBatch(arrow.NewSchema([]arrow.Field{{Name: "v", Type: values.DataType()}}, nil), []arrow.Array{values}, 1000)
+		if err := m.Put(t.Context(), key, []index.Entry{{Node: index.Node{Path: fmt.Sprint(n)}, Zones: zones, To: 1}}); err != nil || !held("0") || m.Size() > limit {
+			t.Fatalf("after entry %d it holds %d bytes, and the first is kept: %t; %v", n, m.Size(), held("0"), err)
+		}
+	}
+	if !held("99") || held("50") || m.Forget(t.Context(), key, func(string) bool { return true }) != nil || m.Size() != 0 {
+		t.Errorf("it kept the wrong entries, or %d bytes of none", m.Size())
 	}
 }

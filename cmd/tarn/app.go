@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -18,6 +19,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tarnlake/tarn"
+	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/errs"
 	"github.com/tarnlake/tarn/internal/output"
 	"github.com/tarnlake/tarn/storage"
@@ -44,6 +46,9 @@ type app struct {
 	threads            int
 	// Of the verbs that change a table; zero unless given.
 	lockTimeout, retryTimeout, lease time.Duration
+
+	service     tarn.ServiceOptions
+	indexMemory *index.Memory // only while serving
 
 	started bool // the command line was understood
 	counter storage.Counter
@@ -124,7 +129,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage or bad input, 3 lost to another wri
 		a.demoCommand(), a.createCommand(), a.writeCommand(), a.deleteCommand(),
 		a.scanCommand(), a.getCommand(), a.explainCommand(), a.clusterCommand(), a.compactCommand(),
 		a.cleanCommand(), a.archiveCommand(), a.maintainCommand(),
-		a.indexCommand(), a.metadataCommand(),
+		a.indexCommand(), a.metadataCommand(), a.serveCommand(),
 		a.rollbackCommand(), a.savepointCommand(), a.restoreCommand(), a.verifyCommand(),
 		a.infoCommand(), a.timelineCommand(), a.filesCommand(), a.inspectCommand(), a.configCommand(),
 	)
@@ -187,9 +192,11 @@ func (a *app) cores() int {
 // options returns how to work on the table at a path or URL.
 func (a *app) options(ctx context.Context, location string) (tarn.Options, error) {
 	store, err := openStore(ctx, location)
+	a.service.Token = os.Getenv(tokenVariable)
 	return tarn.Options{
 		Store: store, Memory: a.memory, Threads: a.threads, Counter: &a.counter, Progress: a.bar.rows,
 		LockTimeout: a.lockTimeout, RetryTimeout: a.retryTimeout, Lease: a.lease,
+		IndexService: a.service, IndexMemory: a.indexMemory, OpenIndexStore: openIndexStore,
 		Warn: func(message string) { a.warn([]string{message}) },
 	}, err
 }

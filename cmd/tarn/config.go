@@ -27,6 +27,7 @@ var ownSettings = []setting{
 	{"clean", "the history to retain: commits:N, hours:N, versions:N, or off for all", "off", []string{"commits:", "hours:", "versions:", "off"}},
 	{"archive", "MIN-MAX: a timeline of more than MAX commits is archived to MIN; or off", "off", []string{"20-30", "off"}},
 	{"services", "inline if writes compact, clean and archive when due; manual if only 'tarn maintain' does", "inline", []string{"inline", "manual"}},
+	{"cluster", "maintain if 'tarn maintain' keeps up the order of the last clustering; else manual", "maintain", []string{"maintain", "manual"}},
 	{"markers", "how a write records its files for a rollback: batched, or direct for a marker each", "batched", []string{"batched", "direct"}},
 	{"clock-skew", "how far writers' clocks may differ: by default 0 on local disk and 200ms elsewhere", "", nil},
 	{"metadata", "false if the table was made without a metadata table, or that was dropped", "", []string{"false"}},

@@ -11,26 +11,36 @@ import (
 
 func (a *app) explainCommand() *cobra.Command {
 	var q query
+	var workers int
 	cmd := &cobra.Command{
 		Use:   "explain TABLE --where EXPR",
 		Short: "Show what a scan would read and skip",
-		Long: `Show what a scan would read and skip, and which index decided. It takes every flag of
+		Long: `Show what a scan would read and skip, which index decided, and what that cost. It takes every flag of
 'tarn scan', and ignores --limit, --count, --format and -o.`,
 		Example: `  tarn explain trips --where "fare between 20 and 30 and distance < 5"
-  tarn explain trips --where "city = 'Oslo'" --select fare --json`,
+  tarn explain trips --where "city = 'Oslo'" --select fare --workers 4 --json`,
 		Args: argsAsInUse,
-		RunE: func(cmd *cobra.Command, args []string) error { return a.explain(cmd.Context(), args[0], q) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.explain(cmd.Context(), args[0], q, workers, cmd.Flags().Changed("workers"))
+		},
 	}
 	a.queryFlags(cmd, &q)
+	cmd.Flags().IntVar(&workers, "workers", 0, "also show the splits for `N` workers")
 	return cmd
 }
 
-func (a *app) explain(ctx context.Context, location string, q query) error {
+func (a *app) explain(ctx context.Context, location string, q query, workers int, split bool) error {
 	scan, err := a.scan(ctx, location, q)
 	if err != nil {
 		return err
 	}
-	e, err := scan.Explain(ctx)
+	var e struct {
+		tarn.Explanation
+		Splits []tarn.Split `json:"splits,omitzero"`
+	}
+	if e.Explanation, err = scan.Explain(ctx); err == nil && split {
+		e.Splits, err = scan.Splits(ctx, tarn.SplitOptions{Workers: workers})
+	}
 	if err != nil {
 		return err
 	}
@@ -43,10 +53,14 @@ func (a *app) explain(ctx context.Context, location string, q query) error {
 		})
 		var rows [][]string
 		for _, index := range e.Indexes {
-			rows = append(rows, []string{index.Name, number(index.Skipped), number(index.RowsSkipped), index.Note})
+			rows = append(rows, []string{index.Name, number(index.Skipped), number(index.RowsSkipped),
+				fmt.Sprintf("%.1fms", 1000*index.Seconds), number(index.Requests), tarn.Size(index.BytesRead).String(), index.Note})
 		}
 		if len(rows) > 0 {
-			p.grid([]string{"index", "files skipped", "rows skipped in the rest", "note"}, rows)
+			p.grid([]string{"index", "files skipped", "rows skipped in the rest", "time", "requests", "read", "note"}, rows)
+		}
+		if len(e.Splits) > 0 {
+			printSplits(p, e.Splits)
 		}
 	})
 }

@@ -111,6 +111,10 @@ func choiceFlag[T ~string](cmd *cobra.Command, chosen *T, name, usage string, ch
 // columnsFlag adds a list of columns, which the shell completes from the table in the first argument.
 func (a *app) columnsFlag(cmd *cobra.Command, names *[]string, name, usage string) {
 	cmd.Flags().Var((*columnsValue)(names), name, usage)
+	a.completeWithColumns(cmd, name)
+}
+
+func (a *app) completeWithColumns(cmd *cobra.Command, name string) {
 	_ = cmd.RegisterFlagCompletionFunc(name, func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		return a.completeColumns(cmd, args, typed), cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
 	})

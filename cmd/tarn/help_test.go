@@ -32,7 +32,7 @@ func TestHelpEndsInExamplesThatRun(t *testing.T) {
 				t.Errorf("the help of %s does not end in examples", cmd.CommandPath())
 			}
 			for line := range strings.Lines(instant.ReplaceAllLiteralString(cmd.Example, "$1")) {
-				if args := words(line)[1:]; args[0] == "demo" { // which has its own test
+				if args := words(line)[1:]; args[0] == "demo" || args[0] == "serve" { // which have their own tests
 					continue
 				} else if out := s.tarn(args); strings.Contains(out, "[exit ") {
 					t.Errorf("%s%s", line, out)

@@ -9,19 +9,29 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tarnlake/tarn"
+	"github.com/tarnlake/tarn/expr"
 	"github.com/tarnlake/tarn/internal/errs"
+	"github.com/tarnlake/tarn/internal/plugin"
 )
 
 func (a *app) indexCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "index",
 		Short: "Create, list or drop the indexes by which queries and upserts skip files",
-		Long: `Indexes are kept in the metadata table, where Spark uses and maintains them too.
+		Long: `These kinds are kept in the metadata table, where Spark uses and maintains them too:
 
   stats      the least and greatest value of columns in each file and partition; new tables have it
   bloom      a copy of each base file's filter of record keys
   record     the file of each key. With it, a write that would store a key twice fails
-  secondary  the keys of the rows with each value of one column; with it, a key can be in only one partition`,
+  secondary  the keys of the rows with each value of one column; with it, a key can be in only one partition
+
+These are on columns or expressions, and only Tarn reads them. Its writes add their files; those of
+others are read unindexed until 'tarn maintain':
+
+  minmax     the least and greatest value in each page
+  set        the rows of each value
+  ngram      the short runs of letters in each page, for LIKE '%text%'
+  composite  a sorted tree from the tuples of several to their rows`,
 		Example: `  tarn index create trips keys --kind record
   tarn index list trips
   tarn index drop trips keys`,
@@ -36,11 +46,12 @@ func (a *app) createIndexCommand() *cobra.Command {
 		Use:   "create TABLE NAME --kind KIND",
 		Short: "Build an index, while writers go on",
 		Example: `  tarn index create trips filters --kind bloom --dry-run
-  tarn index create trips by_city --kind secondary --on city`,
+  tarn index create trips by_city --kind secondary --on city
+  tarn index create trips by_word --kind ngram --on "lower(city)"`,
 		Args: argsAsInUse,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if index.Name = args[1]; index.Kind == "" {
-				return errs.Invalid("--kind is missing: use stats, bloom, record or secondary")
+				return errs.Invalid("--kind is missing: use stats, bloom, record, secondary, minmax, set, ngram or composite")
 			}
 			table, err := a.open(cmd.Context(), args[0])
 			if err != nil {
@@ -50,18 +61,42 @@ func (a *app) createIndexCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if index.Store == plugin.MemoryStore {
+				a.note("only 'tarn serve' builds and uses an index in memory")
+			} else if public := plugin.Public(index.Store); len(public) < len(index.Store) {
+				a.note("the table keeps the store as %s: give later commands the password in PGPASSWORD or ~/.pgpass", public)
+			}
 			return a.report(r, func(p *page) { printBuilt(p, fmt.Sprintf("the %s index %s", index.Kind, index.Name), r, opts.DryRun) })
 		},
 	}
-	choiceFlag(cmd, &index.Kind, "kind", "what the index holds", tarn.StatsIndex, tarn.BloomIndex, tarn.RecordIndex, tarn.SecondaryIndex)
-	a.columnsFlag(cmd, &index.On, "on", "the column of a secondary index; for stats, columns beyond the first 32")
+	choiceFlag(cmd, &index.Kind, "kind", "what the index holds", tarn.StatsIndex, tarn.BloomIndex, tarn.RecordIndex, tarn.SecondaryIndex,
+		tarn.MinMaxIndex, tarn.SetIndex, tarn.NgramIndex, tarn.CompositeIndex)
+	cmd.Flags().Var((*termsValue)(&index.On), "on", "the columns or expressions; for stats, columns beyond the first 32")
+	a.completeWithColumns(cmd, "on")
+	cmd.Flags().StringVar(&index.Store, "store", "", "where minmax, set, ngram and composite are kept: the `STORE` table (the default), memory or postgres://...")
 	a.changeFlags(cmd, &opts.DryRun)
 	return cmd
+}
+
+// termsValue is a flag of expressions with commas between them.
+type termsValue []string
+
+func (v *termsValue) String() string { return strings.Join(*v, ",") }
+func (*termsValue) Type() string     { return "EXPR,..." }
+
+func (v *termsValue) Set(text string) error {
+	list, err := expr.ParseList(text)
+	for _, e := range list {
+		*v = append(*v, e.String())
+	}
+	return err
 }
 
 func printBuilt(p *page, what string, r tarn.MetadataResult, dryRun bool) {
 	if dryRun {
 		p.line("Would build %s.", what)
+	} else if r.FilesWritten == 0 {
+		p.line("Built %s over %s.", what, count(r.FilesIndexed, "file"))
 	} else {
 		p.line("Built %s: wrote %s, %s.", what, count(r.FilesWritten, "file"), tarn.Size(r.BytesWritten))
 	}
@@ -86,9 +121,9 @@ func (a *app) listIndexesCommand() *cobra.Command {
 			return a.report(all, func(p *page) {
 				var rows [][]string
 				for _, x := range all {
-					rows = append(rows, []string{x.Name, string(x.Kind), strings.Join(x.On, ",")})
+					rows = append(rows, []string{x.Name, string(x.Kind), strings.Join(x.On, ","), x.Store})
 				}
-				p.grid([]string{"name", "kind", "on"}, rows)
+				p.grid([]string{"name", "kind", "on", "store"}, rows)
 			})
 		},
 	}

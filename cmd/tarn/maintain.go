@@ -16,7 +16,8 @@ func (a *app) maintainCommand() *cobra.Command {
 		Long: `Recover from dead writers, run the compactions that are waiting, and then compact, clean and
 archive as far as the table's settings make that due.
 
-Writes do the same, unless the setting services is manual: see 'tarn config'.`,
+Writes do the same, unless the setting services is manual: see 'tarn config'. Only this command also
+keeps up the order of the last clustering, and adds the files that others wrote to plug-in indexes.`,
 		Example: `  tarn config trips services=manual
   tarn maintain trips --dry-run
   tarn maintain trips`,
@@ -42,6 +43,12 @@ func (a *app) maintain(ctx context.Context, location string, opts tarn.MaintainO
 		}
 		if r.Compaction.Slices > 0 {
 			printCompact(p, r.Compaction, tarn.CompactOptions{DryRun: opts.DryRun})
+		}
+		if r.Cluster.FilesReplaced > 0 {
+			printCluster(p, r.Cluster, tarn.ClusterOptions{DryRun: opts.DryRun})
+		}
+		if r.FilesIndexed > 0 {
+			p.line("%s %s.", tense(opts.DryRun, "Would index", "Indexed"), count(r.FilesIndexed, "file"))
 		}
 		if r.Clean.FilesDeleted > 0 {
 			printClean(p, r.Clean, opts.DryRun)

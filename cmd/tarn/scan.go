@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/spf13/cobra"
@@ -27,6 +28,7 @@ type query struct {
 
 func (a *app) scanCommand() *cobra.Command {
 	var q query
+	var split string
 	cmd := &cobra.Command{
 		Use:   "scan TABLE",
 		Short: "Print or export rows",
@@ -39,6 +41,9 @@ EXPR is a WHERE clause of Spark SQL, and times are in UTC.`,
   tarn scan trips -o trips.parquet`,
 		Args: argsAsInUse,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if split != "" {
+				return a.readSplit(cmd.Context(), args[0], split, q)
+			}
 			scan, err := a.scan(cmd.Context(), args[0], q)
 			if err != nil {
 				return err
@@ -47,6 +52,10 @@ EXPR is a WHERE clause of Spark SQL, and times are in UTC.`,
 		},
 	}
 	a.queryFlags(cmd, &q)
+	cmd.Flags().StringVar(&split, "split", "", "read one split of 'tarn explain --workers N --json', from the JSON in `FILE` or -")
+	for _, name := range []string{"where", "select", "limit", "count", "as-of", "since", "until", "changes", "read-optimized", "meta"} {
+		cmd.MarkFlagsMutuallyExclusive("split", name)
+	}
 	return cmd
 }
 
@@ -63,6 +72,8 @@ func (a *app) queryFlags(cmd *cobra.Command, q *query) {
 	flags.BoolVar(&q.opts.ReadOptimized, "read-optimized", false, "ignore logs: fast, and as old as the last compaction")
 	flags.BoolVar(&q.opts.Meta, "meta", false, "add Hudi's five _hoodie_ columns")
 	flags.BoolVar(&q.opts.NoIndex, "no-index", false, "skip nothing; the rows are the same")
+	flags.StringVar(&a.service.URL, "index-service", "", "ask the 'tarn serve' at `URL` which files to read")
+	flags.DurationVar(&a.service.Timeout, "index-timeout", 2*time.Second, "plan without the index service if it takes over `DURATION`")
 	choiceFlag(cmd, &q.format, "format", "format of the rows",
 		output.Table, output.CSV, output.JSONL, output.JSON, output.Parquet, output.Arrow)
 	flags.StringVarP(&q.file, "output", "o", "", "write to `FILE`, whose extension sets the format")

@@ -45,6 +45,8 @@ var (
 	fileID     = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 	smallSize  = regexp.MustCompile(`\b([\d.]+KiB|\d{3}B)`)
 	clockTime  = regexp.MustCompile(`20[2-9]\d-\d\d-\d\dT\d\d:\d\d:\d\dZ  `)
+	cost       = regexp.MustCompile(`\s+[\d.]+ms +\d+ +\S+B`)
+	costTitles = regexp.MustCompile(` +time +requests +read|-{24}  -{5,9}  -{8}  -+`)
 	logToken   = regexp.MustCompile(`\d{8}-\d{9}`)
 )
 
@@ -106,6 +108,12 @@ func (s *session) tarn(args []string) string {
 	}
 	dir, _ := os.Getwd()
 	text := strings.ReplaceAll(out.String(), dir, "/DIR")
+	text = costTitles.ReplaceAllStringFunc(cost.ReplaceAllString(text, "  COST"), func(title string) string {
+		if title[0] == '-' {
+			return title[:24] + "  ----"
+		}
+		return "  cost"
+	})
 	text = fileID.ReplaceAllString(text, "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx")
 	text = instant.ReplaceAllString(text, "YYYYMMDDhhmmssSSS")
 	text = logToken.ReplaceAllString(text, "YYYYMMDD-hhmmssSSS")

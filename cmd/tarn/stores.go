@@ -7,7 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tarnlake/tarn/index"
+	"github.com/tarnlake/tarn/index/postgres"
 	"github.com/tarnlake/tarn/internal/errs"
+	"github.com/tarnlake/tarn/internal/plugin"
 	"github.com/tarnlake/tarn/storage"
 	"github.com/tarnlake/tarn/storage/azure"
 	"github.com/tarnlake/tarn/storage/gcs"
@@ -67,4 +70,12 @@ func (a *app) locate(ctx context.Context, location string) (store storage.Store,
 		a.stores[root] = a.counter.Wrap(store)
 	}
 	return a.stores[root], strings.TrimRight(parts[3], "/"), nil
+}
+
+// openIndexStore opens a store of indexes that is not built in. Its connections end with the process.
+func openIndexStore(ctx context.Context, name string) (index.Store, error) {
+	if !strings.HasPrefix(name, "postgres://") && !strings.HasPrefix(name, "postgresql://") {
+		return nil, errs.Invalid("unknown store %.80q: use table, memory or postgres://user@host/database", plugin.Public(name))
+	}
+	return postgres.Open(ctx, name)
 }

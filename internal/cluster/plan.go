@@ -5,6 +5,7 @@ package cluster
 import (
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tarnlake/tarn/expr"
@@ -14,6 +15,7 @@ import (
 	"github.com/tarnlake/tarn/internal/filegroup"
 	"github.com/tarnlake/tarn/internal/scan"
 	"github.com/tarnlake/tarn/internal/snapshot"
+	"github.com/tarnlake/tarn/internal/zindex"
 )
 
 // Curves.
@@ -24,11 +26,12 @@ const (
 )
 
 // Parameters of a plan's strategy. Hudi takes the curve from the job that runs a plan and ignores
-// the second; Tarn keeps it there for the next clustering.
+// the others; Tarn keeps them there for the next clustering.
 const (
 	strategyClass = "org.apache.hudi.client.clustering.run.strategy.SparkSortAndSizeExecutionStrategy"
 	paramColumns  = "hoodie.clustering.plan.strategy.sort.columns"
 	paramCurve    = "tarn.curve"
+	paramFileSize = "tarn.file.size"
 )
 
 // Options says what to cluster. Without By, the order is that of the last clustering; if there
@@ -37,7 +40,8 @@ type Options struct {
 	By     []string
 	Curve  string
 	Filter *expr.Filter // only files that may match; nil for all
-	Full   bool         // join all files, not only small ones
+	Full   bool         // rewrite all files, not only those that are small or out of order
+	Resize bool         // files that were clustered to another size are out of order
 }
 
 // Plan is a clustering, decided.
@@ -84,7 +88,30 @@ func NewPlan(ctx context.Context, s *snapshot.Snapshot, fileSize int64, opts Opt
 			return p, err
 		}
 	}
-	return p.keeping(all), nil
+	if p.By != nil && !opts.Full {
+		err = p.narrow(ctx, s, fileSize, opts.Resize)
+	}
+	return p.keeping(all), err
+}
+
+// narrow leaves out the files that are in order.
+func (p *Plan) narrow(ctx context.Context, s *snapshot.Snapshot, fileSize int64, resize bool) (err error) {
+	boxes, label := zindex.Boxes(ctx, s), p.label(fileSize)
+	if !resize {
+		label = label[:strings.LastIndexByte(label, ' ')]
+	}
+	for i := 0; err == nil && i < len(p.Groups); i++ {
+		p.Groups[i], err = p.unsettled(ctx, s, p.Groups[i], boxes, label)
+	}
+	p.Groups = slices.DeleteFunc(p.Groups, func(group []filegroup.Slice) bool { return len(group) == 0 })
+	return err
+}
+
+// KeptUp reports whether the last clustering by some columns was planned by Tarn, and to what file size.
+func KeptUp(ctx context.Context, s *snapshot.Snapshot) (fileSize int64, ok bool, _ error) {
+	params, err := lastOrder(ctx, s)
+	fileSize, _ = strconv.ParseInt(params[paramFileSize], 10, 64)
+	return fileSize, fileSize > 0, err
 }
 
 func (p Plan) claimed() map[filegroup.ID]bool {

@@ -30,7 +30,7 @@ func Run(ctx context.Context, s *snapshot.Snapshot, format *filegroup.Format, p 
 		Claims: txn.Claims{Groups: p.claimed()}, Replaces: inputs, Resume: p.Instant,
 	}
 	// Tables of bounds that are no longer needed do no harm, and the next clustering tries again.
-	defer func() { _ = zindex.Tidy(context.WithoutCancel(ctx), s.Env.Store, s.Config.Version) }()
+	defer func() { _ = zindex.Tidy(context.WithoutCancel(ctx), s) }()
 	done, err := txn.Run(ctx, s, spec, func(tx *txn.Tx) ([]action.WriteStat, error) {
 		r := runner{Plan: p, snapshot: s, budget: s.Env.Memory / 2 / int64(max(1, min(len(p.Groups), s.Env.Pool.Threads())))}
 		if p.By != nil {
@@ -52,7 +52,7 @@ func Run(ctx context.Context, s *snapshot.Snapshot, format *filegroup.Format, p 
 			return nil, err
 		}
 		written = slices.Concat(stats...)
-		return written, zindex.Save(ctx, s, tx.Time(), p.By, p.Kept, written)
+		return written, zindex.Save(ctx, s, tx.Time(), p.By, p.label(format.FileSize), p.Kept, written)
 	})
 	if err == nil && p.By != nil {
 		_ = snapshot.WriteNote(ctx, s.Env.Store, orderNote, spec.Plan.(*action.ReplacePlan).Clustering.Strategy.Params)
@@ -108,7 +108,7 @@ func (r runner) sortKey(ctx context.Context, request scan.Request) (func(by []ar
 	if r.Curve == Linear || len(r.By) == 1 {
 		return plain, nil, nil
 	}
-	sample, err := r.sample(ctx, request)
+	sample, _, err := r.sample(ctx, request, sampleRows)
 	if sample == nil {
 		return plain, nil, err
 	}
@@ -125,20 +125,21 @@ func cutAtCell(group []arrow.RecordBatch) int {
 	return curve.Cut(positions, len(positions)*3/5)
 }
 
-// sample returns the sort columns of rows spread evenly over a group, or nil if it has no rows.
-// The same files give the same sample.
-func (r runner) sample(ctx context.Context, request scan.Request) (arrow.RecordBatch, error) {
-	const sampleRows = 64 << 10
+const sampleRows = 64 << 10
+
+// sample returns the sort columns of about so many rows, one for each stride of a group; nil if it has
+// none. The same files give the same sample.
+func (r runner) sample(ctx context.Context, request scan.Request, wanted int64) (_ arrow.RecordBatch, stride int, _ error) {
 	request.Columns = nil
 	for _, name := range r.By {
 		request.Columns = append(request.Columns, column.Find(r.snapshot.Schema.Stored, name))
 	}
 	rows, size, err := scan.Measure(ctx, r.snapshot, request.Splits, request.Columns)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	// Stored bytes understate what long strings take in memory, hence the margin.
-	stride := int(max(rows/sampleRows, 64*size/r.budget, 1))
+	stride = int(max(rows/wanted, 64*size/r.budget, 1))
 	var parts []arrow.RecordBatch
 	for part, err := range scan.Map(ctx, request, func(p scan.Part) (arrow.RecordBatch, error) {
 		random := rand.New(rand.NewPCG(uint64(p.Split), uint64(p.Position(0))))
@@ -149,12 +150,13 @@ func (r runner) sample(ctx context.Context, request scan.Request) (arrow.RecordB
 		return column.Keep(p.Batch, picked), nil
 	}) {
 		if err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 		parts = append(parts, part)
 	}
 	if parts == nil {
-		return nil, nil
+		return nil, 0, nil
 	}
-	return column.ConcatBatches(parts)
+	sample, err := column.ConcatBatches(parts)
+	return sample, stride, err
 }

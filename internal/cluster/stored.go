@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"strconv"
 	"strings"
 
 	"github.com/tarnlake/tarn/internal/filegroup"
@@ -37,7 +38,7 @@ func Schedule(ctx context.Context, s *snapshot.Snapshot, fileSize int64, opts Op
 func (p Plan) record(s *snapshot.Snapshot, fileSize int64) *action.ReplacePlan {
 	plan := &action.ClusteringPlan{Strategy: action.ClusteringStrategy{Class: strategyClass}, PreserveMeta: true}
 	if p.By != nil {
-		plan.Strategy.Params = map[string]string{paramColumns: strings.Join(p.By, ","), paramCurve: p.Curve}
+		plan.Strategy.Params = map[string]string{paramColumns: strings.Join(p.By, ","), paramCurve: p.Curve, paramFileSize: strconv.FormatInt(fileSize, 10)}
 	}
 	for _, group := range p.Groups {
 		g := action.ClusteringGroup{Outputs: int32(outputs(group, fileSize)), Metrics: filegroup.Metrics(group...)}

@@ -74,7 +74,7 @@ func examples(t testing.TB) []example {
 	must(w.Close())
 	c := must(ocf.NewWriter(&container, avro.MustParse(record)))
 	check(t, errors.Join(c.Encode(map[string]any{"x": math.NaN(), "y": []byte{0xff}}), c.Close()))
-	check(t, parquet.WriteAll(t.Context(), &base, parallel.NewPool(1), columns, func(yield func(arrow.RecordBatch, error) bool) { yield(rows, nil) }))
+	check(t, parquet.WriteAll(t.Context(), &base, parallel.NewPool(1), columns, func(yield func(arrow.RecordBatch, error) bool) { yield(rows, nil) }, nil))
 
 	codec := metarecord.CodecFor(9)
 	listing := must(codec.Append(nil, metarecord.Record{Type: metarecord.TypeFiles, Files: []metarecord.File{{Name: "a", Size: 1}}}))

@@ -56,24 +56,30 @@ func (x stored) judge(ctx context.Context, n int, f func(v *view, verdicts []ind
 	return verdicts, err
 }
 
-// statsColumns returns the columns of a filter that may have statistics.
+// statsColumns returns the columns and nested fields of a filter that may have statistics.
 func (x stored) statsColumns(filter *expr.Filter) []string {
-	return slices.DeleteFunc(filter.Columns(), func(name string) bool {
-		f, ok := findField(x.s, name)
-		return !ok || !metarecord.HasStats(f.t, metarecord.V2) || x.s.Config.DropPartitions && slices.Contains(x.s.Config.Partition, name)
-	})
+	return slices.DeleteFunc(filter.Terms(), func(name string) bool { return !x.hasStats(name) })
+}
+
+func (x stored) hasStats(name string) bool {
+	f, ok := findField(x.s, name)
+	return ok && metarecord.HasStats(f.t, metarecord.V2) && (!x.s.Config.DropPartitions || !slices.Contains(x.s.Config.Partition, name))
+}
+
+func (x stored) bounds(name string, n int, record func(zone int) metarecord.Record) expr.Bounds {
+	f, _ := findField(x.s, name)
+	b := metarecord.NewBoundsBuilder(f.t, x.s.Config.InitialVersion)
+	for zone := range n {
+		b.Add(record(zone))
+	}
+	return b.Bounds()
 }
 
 // mayMatch tests a filter against n zones, each with a record for each column.
 func (x stored) mayMatch(filter *expr.Filter, columns []string, n int, record func(column, zone int) metarecord.Record) []bool {
 	bounds := map[string]expr.Bounds{}
 	for i, name := range columns {
-		f, _ := findField(x.s, name)
-		b := metarecord.NewBoundsBuilder(f.t, x.s.Config.InitialVersion)
-		for zone := range n {
-			b.Add(record(i, zone))
-		}
-		bounds[name] = b.Bounds()
+		bounds[name] = x.bounds(name, n, func(zone int) metarecord.Record { return record(i, zone) })
 	}
 	return filter.MayMatch(n, bounds)
 }
@@ -203,4 +209,22 @@ func Rows(ctx context.Context, s *snapshot.Snapshot, all []filegroup.Slice) (row
 		}
 	}
 	return rows, rest
+}
+
+// BoundsOf returns the bounds of a column in each of some slices, which are in order of partition. It
+// reports false if the table keeps none that can be used.
+func BoundsOf(ctx context.Context, s *snapshot.Snapshot, all []filegroup.Slice, name string) (_ expr.Bounds, ok bool, _ error) {
+	x := stored{of(s), s, metarecord.ColumnStats}
+	if !s.Listed(x.partition) || s.History != nil || !x.hasStats(name) {
+		return expr.Bounds{}, false, nil
+	}
+	var found []map[string]metarecord.Record
+	_, err := x.judge(ctx, 0, func(v *view, _ []index.Verdict) (err error) {
+		found, err = v.statsOf(ctx, all, []string{name})
+		return err
+	})
+	if err != nil {
+		return expr.Bounds{}, false, err
+	}
+	return x.bounds(name, len(all), func(i int) metarecord.Record { return together(found[0], filegroup.Files(all[i])) }), true, nil
 }

@@ -2,7 +2,6 @@ package metatable
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,10 +16,8 @@ func NewIndex(s *snapshot.Snapshot, name, kind string, columns []string) (Index,
 	x := Index{Name: name, Kind: kind, Partition: cmp.Or(fixedPartitions[kind], metarecord.SecondaryIndex+name)}
 	local := len(s.Config.Partition) > 0 && len(s.Config.Key) > 0 && s.Settings[snapshot.SettingIndex] != "global"
 	switch {
-	case !indexName.MatchString(name):
-		return x, errs.Invalid("%.80q cannot name an index: use up to 64 letters, digits and underscores", name)
 	case kind != Stats && kind != Bloom && kind != Record && kind != Secondary:
-		return x, errs.Invalid("unknown kind of index %.40q: use stats, bloom, record or secondary", kind)
+		return x, errs.Invalid("unknown kind of index %.40q: use stats, bloom, record, secondary, minmax, set, ngram or composite", kind)
 	case (kind == Bloom || kind == Record) && len(columns) > 0 && !slices.Equal(columns, s.Config.Key):
 		return x, errs.Invalid("a %s index is on the record key, and takes no other columns", kind)
 	case kind == Bloom && s.Config.VirtualKeys:
@@ -35,7 +32,7 @@ func NewIndex(s *snapshot.Snapshot, name, kind string, columns []string) (Index,
 	}
 	version := metarecord.NewIndex(x.Partition, nil, s.Config.Version).Version
 	for _, name := range columns {
-		f, ok := findField(s, name)
+		f, ok := findField(s, strings.ReplaceAll(name, "`", ""))
 		if !ok {
 			return x, errs.Invalid("cannot index %q: the table's columns are %s", name, column.Names(s.Schema.Data))
 		} else if kind == Stats && !metarecord.HasStats(f.t, version) || kind == Secondary && !metarecord.HasSecondary(f.t) {
@@ -46,8 +43,6 @@ func NewIndex(s *snapshot.Snapshot, name, kind string, columns []string) (Index,
 	}
 	return x, nil
 }
-
-var indexName = regexp.MustCompile(`^\w{1,64}$`)
 
 // Default returns the index of a kind under the name of its partition.
 func Default(s *snapshot.Snapshot, kind string) (Index, error) {

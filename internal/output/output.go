@@ -58,7 +58,7 @@ func Write(ctx context.Context, w io.Writer, format string, schema *arrow.Schema
 	case JSON:
 		return writeText(ctx, w, pool, jsonArrayForm(schema), batches)
 	case Parquet:
-		return parquet.WriteAll(ctx, w, pool, schema, batches)
+		return parquet.WriteAll(ctx, w, pool, schema, batches, nil)
 	case Arrow:
 		return writeArrow(ctx, w, schema, batches)
 	}

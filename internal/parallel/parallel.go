@@ -31,7 +31,7 @@ func (p *Pool) Each(ctx context.Context, n int, task func(ctx context.Context, i
 	var next atomic.Int64
 	for range min(n, p.threads) {
 		group.Go(func() (err error) {
-			defer contain(&err)
+			defer Contain(&err)
 			p.tasks.Add(1)
 			defer p.tasks.Add(-1)
 			for i := int(next.Add(1)) - 1; i < n && err == nil; i = int(next.Add(1)) - 1 {
@@ -105,7 +105,7 @@ func ordered[In, Out any](ctx context.Context, source iter.Seq2[In, error], size
 			bytes += item.size
 			go func() {
 				defer close(item.done)
-				defer contain(&item.err)
+				defer Contain(&item.err)
 				item.value, item.err = f(in)
 			}()
 			for full(len(queue), bytes) {
@@ -146,9 +146,9 @@ func Chain[T any](streams ...iter.Seq2[T, error]) iter.Seq2[T, error] {
 	}
 }
 
-// contain turns a panic into an error. The caller could not recover one on a goroutine of ours,
+// Contain turns a panic into an error. The caller could not recover one on a goroutine of ours,
 // and would lose its process together with the chance to undo a write.
-func contain(err *error) {
+func Contain(err *error) {
 	if r := recover(); r != nil {
 		*err = fmt.Errorf("internal error: %v\n%s", r, debug.Stack())
 	}

@@ -169,15 +169,33 @@ func (x pageIndex) zones(ctx context.Context, filter *expr.Filter, base *filegro
 
 // pick returns the given zones of b.
 func pick(b expr.Bounds, zones []int32) expr.Bounds {
-	flags := func(all []bool) (picked []bool) {
-		for i := 0; all != nil && i < len(zones); i++ {
-			picked = append(picked, all[zones[i]])
+	refs := make([]column.Ref, len(zones))
+	for i, zone := range zones {
+		refs[i].Row = zone
+	}
+	return GatherBounds([]expr.Bounds{b}, refs)
+}
+
+// GatherBounds is column.Gatherer for bounds. What one of the sources lacks is not known of any zone.
+func GatherBounds(sources []expr.Bounds, refs []column.Ref) (b expr.Bounds) {
+	flags := func(of func(expr.Bounds) []bool) []bool {
+		picked := make([]bool, len(refs))
+		for i, ref := range refs {
+			if all := of(sources[ref.Source]); all != nil {
+				picked[i] = all[ref.Row]
+			}
 		}
 		return picked
 	}
-	if b.Min != nil {
-		b.Min, b.Max = column.Take(b.Min, zones), column.Take(b.Max, zones)
+	var mins, maxes []arrow.Array
+	for _, source := range sources {
+		mins, maxes = append(mins, source.Min), append(maxes, source.Max)
 	}
-	b.NoNulls, b.AllNull, b.NoNaN = flags(b.NoNulls), flags(b.AllNull), flags(b.NoNaN)
+	if !slices.Contains(mins, nil) && !slices.Contains(maxes, nil) {
+		b.Min, b.Max = column.NewGatherer(mins)(refs), column.NewGatherer(maxes)(refs)
+	}
+	b.NoNulls = flags(func(b expr.Bounds) []bool { return b.NoNulls })
+	b.AllNull = flags(func(b expr.Bounds) []bool { return b.AllNull })
+	b.NoNaN = flags(func(b expr.Bounds) []bool { return b.NoNaN })
 	return b
 }

@@ -4,7 +4,6 @@ package scan
 import (
 	"context"
 	"slices"
-	"sync"
 
 	"github.com/tarnlake/tarn/expr"
 	"github.com/tarnlake/tarn/index"
@@ -22,16 +21,18 @@ type Plan struct {
 }
 
 // Indexes returns the table's own indexes.
-func Indexes(s *snapshot.Snapshot) []index.Index {
-	return slices.Concat([]index.Index{partitionIndex{s}, withLogs{zindex.Index{Snapshot: s}, s}}, s.Metadata.Indexes(s, false), footerIndexes(s))
+func Indexes(s *snapshot.Snapshot) index.Pruner {
+	first := []index.Index{partitionIndex{s}, withLogs{zindex.Index{Snapshot: s}, s}}
+	return index.Pruner{Indexes: slices.Concat(first, s.Metadata.Indexes(s, false), FooterIndexes(s))}
 }
 
 // KeyIndexes returns those of Indexes by which a write finds its keys.
-func KeyIndexes(s *snapshot.Snapshot) []index.Index {
-	return append(s.Metadata.Indexes(s, true), footerIndexes(s)...)
+func KeyIndexes(s *snapshot.Snapshot) index.Pruner {
+	return index.Pruner{Indexes: append(s.Metadata.Indexes(s, true), FooterIndexes(s)...)}
 }
 
-func footerIndexes(s *snapshot.Snapshot) []index.Index {
+// FooterIndexes returns those of Indexes that read what a reader of the files reads anyway.
+func FooterIndexes(s *snapshot.Snapshot) []index.Index {
 	all := []index.Index{withLogs{statisticsIndex{s}, s}, withLogs{pageIndex{s}, s}}
 	if s.Listed(metarecord.BloomFilters) {
 		return all
@@ -46,57 +47,35 @@ type PartitionIndex interface {
 }
 
 // Find is NewPlan on the table's slices. Where it can, it does not list the partitions that are ruled out.
-func Find(ctx context.Context, s *snapshot.Snapshot, filter *expr.Filter, indexes []index.Index) (Plan, error) {
+func Find(ctx context.Context, s *snapshot.Snapshot, filter *expr.Filter, pruner index.Pruner) (Plan, error) {
 	byPartition := func(x index.Index) bool { _, ok := x.(PartitionIndex); return ok }
 	all, err := s.SlicesExcept(ctx, func(partitions []string) map[string]bool {
 		skipped, whole := map[string]bool{}, make([]filegroup.Slice, len(partitions))
 		for i, partition := range partitions {
 			skipped[partition], whole[i].Partition = true, partition
 		}
-		plan, _ := NewPlan(ctx, whole, filter, slices.DeleteFunc(slices.Clone(indexes), func(x index.Index) bool { return !byPartition(x) }))
+		first := pruner
+		first.Indexes = slices.DeleteFunc(slices.Clone(pruner.Indexes), func(x index.Index) bool { return !byPartition(x) })
+		plan, _ := NewPlan(ctx, whole, filter, first)
 		for _, split := range plan.Splits {
 			skipped[split.Partition] = false
 		}
-		indexes = slices.DeleteFunc(slices.Clone(indexes), byPartition)
+		pruner.Indexes = slices.DeleteFunc(slices.Clone(pruner.Indexes), byPartition)
 		return skipped
 	})
 	if err != nil {
 		return Plan{}, err
 	}
-	return NewPlan(ctx, all, filter, indexes)
+	return NewPlan(ctx, all, filter, pruner)
 }
 
 // NewPlan prunes slices by a filter on the stored columns, which may be nil.
-func NewPlan(ctx context.Context, all []filegroup.Slice, filter *expr.Filter, indexes []index.Index) (p Plan, err error) {
+func NewPlan(ctx context.Context, all []filegroup.Slice, filter *expr.Filter, pruner index.Pruner) (p Plan, err error) {
 	if p.Slices = all; filter == nil {
-		indexes = nil
+		pruner.Indexes = nil
 	}
-	p.Splits, p.Reports, err = index.Prune(ctx, indexes, filter, all)
+	p.Splits, p.Reports, err = pruner.Prune(ctx, filter, all)
 	return p, err
-}
-
-// Measure counts the rows of some splits that are not skipped, and estimates the stored bytes of
-// the given columns in them. It reads only footers, so logs add their bytes and no rows.
-func Measure(ctx context.Context, s *snapshot.Snapshot, splits []index.Candidate, columns []int) (rows, bytes int64, err error) {
-	var mu sync.Mutex
-	err = s.Env.Requests.Each(ctx, len(splits), func(ctx context.Context, i int) error {
-		base, err := s.Open(ctx, splits[i].Segment)
-		if err != nil {
-			return err
-		}
-		mu.Lock()
-		defer mu.Unlock()
-		bytes += splits[i].Size() - splits[i].Base.Size
-		for group := range base.Parquet.Groups() {
-			all := base.Group(group)
-			for _, r := range splits[i].Within(all) {
-				rows += r.End - r.Start
-				bytes += int64(float64(base.StoredSize(group, columns)) * float64(r.End-r.Start) / float64(all.End-all.Start))
-			}
-		}
-		return nil
-	})
-	return rows, bytes, err
 }
 
 // Whole returns slices as splits of which nothing is skipped.
@@ -106,4 +85,19 @@ func Whole(slices []filegroup.Slice) []index.Candidate {
 		splits[i].Segment = slice
 	}
 	return splits
+}
+
+// Unusable returns an index that only tells why it is of no use.
+func Unusable(name string, why error) index.Index { return unusable{name, why} }
+
+type unusable struct {
+	name string
+	why  error
+}
+
+func (u unusable) Name() string                       { return u.name }
+func (unusable) Cost(*expr.Filter) (index.Cost, bool) { return index.Free, true }
+
+func (u unusable) Prune(context.Context, *expr.Filter, []index.Candidate) ([]index.Verdict, error) {
+	return nil, u.why
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"maps"
 	"strconv"
 	"strings"
 	"syscall"
@@ -35,6 +36,8 @@ const (
 	SettingServices       = "services"
 	SettingMarkers        = "markers"
 	SettingClockSkew      = "clock-skew"
+	SettingCluster        = "cluster"
+	SettingPlugin         = "index."     // and the name of a plug-in index
 	SettingTimeBased      = "timebased." // and the name of one of Hudi's options
 )
 
@@ -90,4 +93,11 @@ func (s Settings) Buckets() int {
 		return n
 	}
 	return 0
+}
+
+// Plain returns the settings without the definitions of plug-in indexes.
+func (s Settings) Plain() Settings {
+	s = maps.Clone(s)
+	maps.DeleteFunc(s, func(name, _ string) bool { return strings.HasPrefix(name, SettingPlugin) })
+	return s
 }

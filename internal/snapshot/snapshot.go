@@ -16,6 +16,7 @@ import (
 	"github.com/tarnlake/tarn/internal/filegroup"
 	"github.com/tarnlake/tarn/internal/format/action"
 	"github.com/tarnlake/tarn/internal/timeline"
+	"github.com/tarnlake/tarn/storage"
 )
 
 // Snapshot never changes, and is safe for concurrent use. Taking one takes no lock.
@@ -133,6 +134,13 @@ func (s *Snapshot) With(change func(*Snapshot)) *Snapshot {
 	change(&changed)
 	changed.bind()
 	return &changed
+}
+
+// CountedBy returns the same state, without what it has read, whose requests are also counted.
+func (s *Snapshot) CountedBy(counter *storage.Counter) *Snapshot {
+	e := *s.Env
+	e.Store = counter.Wrap(e.Store)
+	return s.With(func(s *Snapshot) { s.Env, s.Metadata = &e, s.Metadata.Renewed() })
 }
 
 // bind makes Table answer for this state.

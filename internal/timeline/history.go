@@ -227,7 +227,7 @@ func historyBatch(ctx context.Context, e *env.Env, instants Timeline) (arrow.Rec
 // writeHistory replaces what an interrupted archiver may have left under the same name.
 func writeHistory(ctx context.Context, e *env.Env, first, last string, level int, rows column.Batches) (archiveFile, error) {
 	var out bytes.Buffer
-	if err := parquet.WriteAll(ctx, &out, e.Pool, historySchema, rows); err != nil {
+	if err := parquet.WriteAll(ctx, &out, e.Pool, historySchema, rows, nil); err != nil {
 		return archiveFile{}, err
 	}
 	file := archiveFile{fmt.Sprintf("%s_%s_%d.parquet", first, last, level), int64(out.Len())}

@@ -105,7 +105,7 @@ func (in *Input) handOver(j *job) error {
 			return err
 		}
 	}
-	if old.shape != nil && !old.shape.Equal(j.shape) || !maps.Equal(old.snapshot.Settings, j.snapshot.Settings) {
+	if old.shape != nil && !old.shape.Equal(j.shape) || !maps.Equal(old.snapshot.Settings.Plain(), j.snapshot.Settings.Plain()) {
 		return errs.Conflict("the table's column types or settings changed meanwhile; nothing was written, so it is safe to try again")
 	}
 	j.staged, old.staged, j.keyed, old.keyed = old.staged, j.staged, old.keyed, j.keyed

@@ -66,7 +66,7 @@ func (j *job) locate(ctx context.Context, candidates []filegroup.Slice, keys arr
 	}
 	indexes := scan.KeyIndexes(s)
 	if j.buckets != nil && j.logs() {
-		indexes = nil // new keys go to the same logs, and must be held against their deletes
+		indexes.Indexes = nil // new keys go to the same logs, and must be held against their deletes
 	}
 	plan, err := scan.NewPlan(ctx, candidates, filter, indexes)
 	if err != nil {

@@ -64,7 +64,7 @@ func TestHeaders(t *testing.T) {
 
 func parquetBlock(t testing.TB, rows arrow.RecordBatch) []byte {
 	var file bytes.Buffer
-	check(t, parquet.WriteAll(t.Context(), &file, parallel.NewPool(1), rows.Schema(), func(yield func(arrow.RecordBatch, error) bool) { yield(rows, nil) }))
+	check(t, parquet.WriteAll(t.Context(), &file, parallel.NewPool(1), rows.Schema(), func(yield func(arrow.RecordBatch, error) bool) { yield(rows, nil) }, nil))
 	return framed(Parquet, file.Bytes(), instant)
 }
 

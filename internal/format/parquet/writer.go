@@ -135,8 +135,8 @@ func (f *File) Copy(ctx context.Context, group, col int) (out Column, err error)
 	return out, nil
 }
 
-// WriteAll writes batches of table types as one Snappy file.
-func WriteAll(ctx context.Context, out io.Writer, pool *parallel.Pool, schema *arrow.Schema, batches column.Batches) error {
+// WriteAll writes batches of table types as one Snappy file, with the given keys and values.
+func WriteAll(ctx context.Context, out io.Writer, pool *parallel.Pool, schema *arrow.Schema, batches column.Batches, values map[string][]byte) error {
 	layout, err := NewLayout("schema", schema)
 	if err != nil {
 		return err
@@ -164,5 +164,5 @@ func WriteAll(ctx context.Context, out io.Writer, pool *parallel.Pool, schema *a
 			return err
 		}
 	}
-	return w.Close(nil)
+	return w.Close(values)
 }

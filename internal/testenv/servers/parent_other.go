@@ -5,3 +5,5 @@ package servers
 import "os/exec"
 
 func dieWithParent(*exec.Cmd) {}
+
+func notAsRoot(*exec.Cmd) error { return nil }

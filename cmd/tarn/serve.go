@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tarnlake/tarn"
+	"github.com/tarnlake/tarn/index"
+	"github.com/tarnlake/tarn/internal/errs"
+	"github.com/tarnlake/tarn/internal/server"
+)
+
+// tokenVariable holds the index service's token, which as a flag every user of the machine could see.
+const tokenVariable = "TARN_SERVICE_TOKEN"
+
+func (a *app) serveCommand() *cobra.Command {
+	var opts server.Options
+	cmd := &cobra.Command{
+		Use:   "serve TABLE...",
+		Short: "Keep tables' indexes in memory, and plan the queries of many clients",
+		Long: `Keep the files, statistics and plug-in indexes of some tables in memory, follow their commits, and
+tell the clients that name it with --index-service which files to read. It serves until it is interrupted.
+
+With ` + tokenVariable + ` set, here and for the clients, every request needs that token. Any
+address but loopback needs one. Half of --memory is for plug-in indexes.`,
+		Example: `  tarn serve trips --listen 127.0.0.1:0`,
+		Args:    argsAsInUse,
+		RunE:    func(cmd *cobra.Command, args []string) error { return a.serve(cmd.Context(), args, opts) },
+	}
+	cmd.Flags().StringVar(&opts.Listen, "listen", "127.0.0.1:7420", "the `HOST:PORT` to serve on; port 0 picks a free one")
+	cmd.Flags().DurationVar(&opts.Poll, "poll", time.Second, "look for new commits every `DURATION`")
+	return cmd
+}
+
+func (a *app) serve(ctx context.Context, locations []string, opts server.Options) error {
+	if opts.Poll <= 0 {
+		return errs.Invalid("--poll must be more than zero")
+	}
+	a.indexMemory = index.NewMemory(int64(a.budget() / 2))
+	tables := make([]*tarn.Table, len(locations))
+	for i, location := range locations {
+		var err error
+		if tables[i], err = a.open(ctx, location); err != nil {
+			return err
+		}
+	}
+	opts.Token, opts.Warn = os.Getenv(tokenVariable), func(message string) { a.warn([]string{message}) }
+	opts.Ready = func(url string) {
+		_ = a.report(map[string]string{"url": url}, func(p *page) { p.line("Serving %s at %s", count(len(tables), "table"), url) })
+	}
+	return server.Run(ctx, tables, opts)
+}

@@ -1,0 +1,103 @@
+package tarn
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/tarnlake/tarn/expr"
+	"github.com/tarnlake/tarn/index"
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/format/schema"
+	"github.com/tarnlake/tarn/internal/scan"
+	"github.com/tarnlake/tarn/internal/service"
+	"github.com/tarnlake/tarn/internal/snapshot"
+	"github.com/tarnlake/tarn/internal/timeline"
+	"github.com/tarnlake/tarn/storage"
+)
+
+// plan returns the request with its splits. To explain, the plan starts from every slice, and counts
+// the requests of each index.
+func (q *Scan) plan(ctx context.Context, explain bool) (request scan.Request, plan scan.Plan, commits timeline.Timeline, err error) {
+	request = q.request
+	if request.Snapshot, commits, err = q.window(ctx); err != nil {
+		return request, plan, nil, err
+	}
+	if q.opts.ReadOptimized {
+		request.Snapshot = request.Snapshot.With(func(s *snapshot.Snapshot) { s.BaseOnly = true })
+	}
+	pruner := index.Pruner{Selector: q.opts.Selector}
+	if explain {
+		pruner.Counter = &storage.Counter{}
+		request.Snapshot = request.Snapshot.CountedBy(pruner.Counter)
+	}
+	if q.opts.Since != "" && !q.opts.Changes {
+		changed := expr.In(schema.MetaNames[schema.CommitTime], column.FromStrings(commits.Times()...))
+		if request.Filter, err = bind(request.Snapshot, q.opts.Where, expr.And(changed, q.opts.Filter)); err != nil {
+			return request, plan, nil, err
+		}
+	}
+	plan, err = q.prune(ctx, request.Snapshot, request.Filter, pruner, explain)
+	request.Splits = plan.Splits
+	return request, plan, commits, err
+}
+
+func (q *Scan) prune(ctx context.Context, s *snapshot.Snapshot, filter *expr.Filter, pruner index.Pruner, whole bool) (plan scan.Plan, err error) {
+	var answer *service.Answer
+	started := time.Now()
+	if !q.opts.NoIndex && !q.opts.Changes && filter != nil {
+		answer, pruner.Indexes = q.table.indexesFor(ctx, s, filter)
+		pruner.Indexes = append(pruner.Indexes, q.opts.Indexes...)
+	}
+	waited := time.Since(started)
+	switch {
+	case whole:
+		plan.Slices, err = s.Slices(ctx)
+	case answer != nil:
+		plan.Slices = answer.Segments()
+	default:
+		return scan.Find(ctx, s, filter, pruner)
+	}
+	if err == nil {
+		plan, err = scan.NewPlan(ctx, plan.Slices, filter, pruner)
+	}
+	if at := slices.IndexFunc(plan.Reports, func(r index.Report) bool { return r.Name == service.Name }); at >= 0 {
+		plan.Reports[at].Seconds += waited.Seconds()
+	}
+	return plan, err
+}
+
+// indexesFor returns the indexes to ask: after an answer of the index service, only those in the files.
+func (t *Table) indexesFor(ctx context.Context, s *snapshot.Snapshot, filter *expr.Filter) (*service.Answer, []index.Index) {
+	local := append(scan.Indexes(s).Indexes, t.plugins.Indexes(s)...)
+	if t.service == nil {
+		return nil, local
+	} else if s.IsPast() || s.BaseOnly {
+		return nil, append(local, scan.Unusable(service.Name, errors.New("it knows only the present state, with its logs")))
+	}
+	answer, err := t.service.Ask(ctx, s, filter)
+	if err == nil {
+		return answer, append(scan.FooterIndexes(s), answer)
+	} else if ctx.Err() == nil {
+		s.Env.Warn("pruning without the index service: " + err.Error())
+	}
+	return nil, append(local, scan.Unusable(service.Name, err))
+}
+
+// IndexService keeps one table's list of files, column statistics and plug-in indexes in memory, and
+// answers the prune requests of Options.IndexService. It is safe for concurrent use. As an http.Handler it
+// leaves routes and tokens to its caller.
+type IndexService struct{ resident *service.Resident }
+
+// NewIndexService reads nothing yet. It needs Options.IndexMemory to keep plug-in indexes.
+func (t *Table) NewIndexService() *IndexService {
+	return &IndexService{service.NewResident(t.load, t.plugins)}
+}
+
+// Follow takes in the commits since the last call, so that no request has to wait for that.
+func (x *IndexService) Follow(ctx context.Context) error { return x.resident.Follow(ctx) }
+
+// ServeHTTP implements http.Handler.
+func (x *IndexService) ServeHTTP(w http.ResponseWriter, r *http.Request) { x.resident.ServeHTTP(w, r) }

@@ -1,0 +1,95 @@
+package tarn
+
+import (
+	"context"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn/index"
+	"github.com/tarnlake/tarn/internal/errs"
+	"github.com/tarnlake/tarn/internal/scan"
+	"github.com/tarnlake/tarn/internal/snapshot"
+	"github.com/tarnlake/tarn/internal/timeline"
+)
+
+// Split is one worker's part of a scan. As JSON it can go to another process, which reads it with
+// Table.ReadSplit for as long as its files are not cleaned.
+type Split struct {
+	Segments []index.Candidate `json:"segments"`
+	Bytes    int64             `json:"bytes"` // an estimate of what it reads
+	Where    string            `json:"where"`
+	Select   []string          `json:"select"`
+	// The state of the table is the commits up to the instant Commit, less those that are Unseen.
+	Commit string   `json:"commit"`
+	Unseen []string `json:"unseen,omitempty"`
+	// Incremental is set for a scan with ScanOptions.Since.
+	Incremental bool `json:"incremental,omitempty"`
+}
+
+// SplitOptions modifies Scan.Splits.
+type SplitOptions struct {
+	Workers     int               // the most splits; at least 1
+	Distributor index.Distributor // index.Balanced if nil
+}
+
+// Splits plans the scan and divides it. Together the splits give the scan's rows, were there no limit.
+func (q *Scan) Splits(ctx context.Context, opts SplitOptions) ([]Split, error) {
+	switch {
+	case opts.Workers < 1:
+		return nil, errs.Invalid("splits need at least one worker")
+	case q.opts.Changes || q.opts.Until != "":
+		return nil, errs.Unsupported("a scan of changes, or up to a time of completion, cannot be split: scan the table as of an instant")
+	case opts.Distributor == nil:
+		opts.Distributor = index.Balanced{}
+	}
+	request, _, _, err := q.plan(ctx, false)
+	if err != nil {
+		return nil, err
+	}
+	s := request.Snapshot
+	common := Split{Commit: s.Commit, Incremental: s.Originals}
+	common.Unseen = s.Timeline.Writes().Where(func(i timeline.Instant) bool { return i.Time < s.Commit && !s.View.Visible(i.Time) }).Times()
+	for _, f := range q.Schema().Fields() {
+		common.Select = append(common.Select, f.Name)
+	}
+	if request.Filter != nil {
+		common.Where = request.Filter.String()
+	}
+	if !utf8.ValidString(common.Where) {
+		return nil, errs.Invalid("a filter that is split must be UTF-8")
+	}
+	shares, err := request.Distribute(ctx, opts.Distributor, opts.Workers)
+	splits := slices.Repeat([]Split{common}, len(shares))
+	for i, share := range shares {
+		splits[i].Segments, splits[i].Bytes = share.Splits, share.Bytes
+	}
+	return splits, err
+}
+
+// ReadSplit returns the columns and the rows of a split of this table.
+func (t *Table) ReadSplit(ctx context.Context, split Split) (*arrow.Schema, Batches, error) {
+	if err := scan.CheckSplits(split.Segments); err != nil {
+		return nil, nil, err
+	}
+	s, err := t.load(ctx)
+	if err == nil {
+		s, err = s.At(ctx, split.Commit)
+	}
+	if err == nil {
+		s, err = s.Without(ctx, s.Timeline.Where(func(i timeline.Instant) bool { return slices.Contains(split.Unseen, i.Time) }))
+	}
+	if err != nil {
+		return nil, nil, err
+	} else if s.Commit != split.Commit || s.Commit == "" {
+		return nil, nil, errs.NotFound("the split is of commit %.40q, which the table does not have", split.Commit)
+	}
+	s = s.With(func(s *snapshot.Snapshot) { s.Originals = split.Incremental })
+	q, err := (&Snapshot{t, s}).Scan(ScanOptions{Where: split.Where, Select: split.Select})
+	if err != nil {
+		return nil, nil, err
+	}
+	q.request.Splits = split.Segments
+	return q.Schema(), q.read(ctx, q.request, nil), nil
+}
