@@ -71,7 +71,7 @@ func (q *Scan) prune(ctx context.Context, s *snapshot.Snapshot, filter *expr.Fil
 
 // indexesFor returns the indexes to ask: after an answer of the index service, only those in the files.
 func (t *Table) indexesFor(ctx context.Context, s *snapshot.Snapshot, filter *expr.Filter) (*service.Answer, []index.Index) {
-	local := append(scan.Indexes(s).Indexes, t.plugins.Indexes(s)...)
+	local := slices.Concat(scan.Indexes(s).Indexes, t.plugins.Indexes(s))
 	if t.service == nil {
 		return nil, local
 	} else if s.IsPast() || s.BaseOnly {

@@ -93,11 +93,12 @@ func (v *termsValue) Set(text string) error {
 }
 
 func printBuilt(p *page, what string, r tarn.MetadataResult, dryRun bool) {
-	if dryRun {
+	switch {
+	case dryRun:
 		p.line("Would build %s.", what)
-	} else if r.FilesWritten == 0 {
+	case r.FilesWritten == 0:
 		p.line("Built %s over %s.", what, count(r.FilesIndexed, "file"))
-	} else {
+	default:
 		p.line("Built %s: wrote %s, %s.", what, count(r.FilesWritten, "file"), tarn.Size(r.BytesWritten))
 	}
 }

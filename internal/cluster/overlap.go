@@ -73,7 +73,8 @@ func (p Plan) unsettled(ctx context.Context, s *snapshot.Snapshot, group []fileg
 		b, ok, err := p.boxNow(ctx, s, slice, boxes[filegroup.IDOf(slice)], label)
 		if err != nil {
 			return nil, err
-		} else if ok {
+		}
+		if ok {
 			rest = append(rest, &settled{Slice: slice, box: b})
 		} else {
 			added = append(added, slice)

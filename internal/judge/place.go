@@ -21,9 +21,15 @@ const Disk Place = ""
 // S3 starts SeaweedFS. Until the test ends, Spark, Tarn and the programs that the test starts can reach it.
 func S3(t *testing.T) Place {
 	t.Helper()
+	Connect(t)
+	return S3At(t, servers.S3(t))
+}
+
+// S3At is [S3] for a server that is running.
+func S3At(t *testing.T, endpoint string) Place {
+	t.Helper()
 	spark := Connect(t)
 	servers.Installed(t, "TARN_S3A_JARS")
-	endpoint := servers.S3(t)
 	servers.Setenv(t, servers.S3Env(endpoint)...)
 	spark.call(request{Verb: "reach_s3", Options: Options{
 		"endpoint": endpoint, "endpoint.region": "us-east-1", "path.style.access": "true",

@@ -1,11 +1,16 @@
 package judge_test
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/tarnlake/tarn"
 	"github.com/tarnlake/tarn/internal/judge"
+	"github.com/tarnlake/tarn/internal/parallel"
 	"github.com/tarnlake/tarn/internal/testenv"
+	"github.com/tarnlake/tarn/internal/testenv/proxy"
+	"github.com/tarnlake/tarn/internal/testenv/servers"
 )
 
 func TestOnS3(t *testing.T) {
@@ -39,4 +44,31 @@ func testAbsolutePlans(t *testing.T, place judge.Place, l layout) {
 	g.service("clustering", "execute")
 	g.finished(plan)
 	g.Expect(g.all())
+}
+
+// Each upserts one row three times, under the lock and with the metadata table. Tarn opens the table anew each time.
+func TestSmallCommitsTakeHalfOfSparksRequests(t *testing.T) {
+	judge.Connect(t)
+	front := proxy.Start(t, servers.S3(t), proxy.Faults{})
+	tb := judge.S3At(t, front.URL).Create(t, "id int, v int", tarn.Definition{Key: []string{"id"}, Type: tarn.MergeOnRead})
+	tb.TarnWrite(tarn.Upsert, tb.Rows("1, 0", "2, 0"))
+	sharing := tb.Sharing()
+	fewest := func(write func(judge.Rows)) int64 {
+		var counts []int64
+		for n := range 3 {
+			before := front.Counts().Requests
+			write(tb.Rows(fmt.Sprint("1, ", n)))
+			counts = append(counts, front.Counts().Requests-before)
+		}
+		return slices.Min(counts)
+	}
+	ours := fewest(func(rows judge.Rows) {
+		_, err := tb.With(tarn.Options{}).Write(t.Context(), parallel.Items(rows), tarn.WriteOptions{})
+		judge.Check(t, err)
+	})
+	theirs := fewest(func(rows judge.Rows) { tb.SparkWrite(tarn.Upsert, rows, sharing) })
+	if t.Logf("Tarn sends %d requests, and Spark %d", ours, theirs); 2*ours > theirs {
+		t.Fail()
+	}
+	tb.Expect(tb.Rows("1, 2", "2, 0"))
 }

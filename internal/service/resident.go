@@ -94,7 +94,8 @@ func (st *state) loadBounds(ctx context.Context, old *state) error {
 		b, ok, err := metatable.BoundsOf(ctx, st.Snapshot, wanted, f.Name)
 		if err != nil || len(st.bounds) == mostColumns {
 			return err
-		} else if ok && before.Min != nil {
+		}
+		if ok && before.Min != nil {
 			st.bounds[f.Name] = scan.GatherBounds([]expr.Bounds{b, before}, refs)
 		} else if ok {
 			st.bounds[f.Name] = b

@@ -12,7 +12,7 @@ import (
 func Postgres(t testing.TB) string {
 	t.Helper()
 	programs, port := Installed(t, "TARN_POSTGRES"), fmt.Sprint(FreePort(t))
-	dir, err := os.MkdirTemp("", "tarn-postgres-") // another user cannot enter t.TempDir
+	dir, err := os.MkdirTemp("", "tarn-postgres-") //nolint:usetesting // another user cannot enter t.TempDir
 	if err != nil {
 		t.Fatal(err)
 	}

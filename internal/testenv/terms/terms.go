@@ -48,7 +48,7 @@ func Rows(r *rand.Rand, n int) (arrow.RecordBatch, error) {
 	}
 	arrays := []arrow.Array{column.FromValues(arrow.PrimitiveTypes.Int32, column.Sequence(n), column.Validity{})}
 	for _, f := range columns.Fields()[1:] {
-		choices, _, err := array.FromJSON(memory.DefaultAllocator, f.Type, strings.NewReader("[null, "+values[f.Name]+"]"), array.WithUseNumber())
+		choices, _, err := array.FromJSON(memory.DefaultAllocator, f.Type, strings.NewReader("[null, "+values[f.Name]+"]"))
 		if err != nil {
 			return nil, err
 		}
