@@ -7,12 +7,14 @@ import (
 
 	"github.com/tarnlake/tarn"
 	"github.com/tarnlake/tarn/internal/errs"
+	"github.com/tarnlake/tarn/internal/input"
 )
 
 type createFlags struct {
-	def               tarn.Definition
-	like, inputFormat string
-	dryRun            bool
+	def    tarn.Definition
+	like   string
+	form   input.Form
+	dryRun bool
 }
 
 func (a *app) createCommand() *cobra.Command {
@@ -29,7 +31,7 @@ func (a *app) createCommand() *cobra.Command {
 	}
 	a.tableFlags(cmd, &f.def)
 	cmd.Flags().StringVar(&f.like, "like", "", "infer the columns from `FILE`, without loading its rows")
-	inputFormatFlag(cmd, &f.inputFormat)
+	formFlags(cmd, &f.form)
 	a.changeFlags(cmd, &f.dryRun)
 	return cmd
 }
@@ -40,8 +42,8 @@ func (a *app) create(ctx context.Context, location string, f createFlags) error 
 	}
 	if f.like != "" {
 		src := newSource([]string{f.like})
-		defer src.close()
-		err := a.survey(ctx, src, inputOptions(f.inputFormat, f.def))
+		defer a.finish(src)
+		err := a.survey(ctx, src, input.OptionsFor(f.form, f.def))
 		if err != nil {
 			return err
 		}

@@ -12,22 +12,14 @@ import (
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/errs"
 	"github.com/tarnlake/tarn/internal/format/schema"
+	"github.com/tarnlake/tarn/internal/input"
 )
 
-// fixedColumns returns the columns whose types no write changes.
-func fixedColumns(def tarn.Definition) []string {
-	names := slices.Concat(def.Key, def.Partition, def.Ordering)
-	for i := range names {
-		names[i], _, _ = strings.Cut(names[i], ".")
-	}
-	return names
-}
-
-// evolved returns the columns that a table would have after a write of input.
-func evolved(def tarn.Definition, input *arrow.Schema) (*arrow.Schema, error) {
+// evolved returns the columns that a table would have after a write of some.
+func evolved(def tarn.Definition, columns *arrow.Schema) (*arrow.Schema, error) {
 	table, err := schema.New("table", def.Schema)
 	if err == nil {
-		table, err = table.Evolve(input, fixedColumns(def))
+		table, err = table.Evolve(columns, input.FixedColumns(def))
 	}
 	if err != nil {
 		return nil, err
@@ -49,7 +41,7 @@ func declare(def tarn.Definition, flag *arrow.Schema) (columns *arrow.Schema, na
 			continue
 		}
 		name, has, asked := columns.Field(at).Name, column.TypeName(columns.Field(at).Type), column.TypeName(field.Type)
-		if slices.Contains(fixedColumns(def), name) && !strings.EqualFold(has, asked) {
+		if slices.Contains(input.FixedColumns(def), name) && !strings.EqualFold(has, asked) {
 			return nil, nil, errs.Invalid("--schema contradicts the table: column %q is %s, not %s, and a key, partition or ordering column cannot change", name, has, asked)
 		}
 		named = append(named, name)

@@ -22,6 +22,7 @@ type query struct {
 	asOf   *string
 	noRows bool // --limit 0, which to the library is no limit
 	count  bool
+	sheet  bool
 	format string
 	file   string
 }
@@ -76,6 +77,7 @@ func (a *app) queryFlags(cmd *cobra.Command, q *query) {
 	flags.DurationVar(&a.service.Timeout, "index-timeout", 2*time.Second, "plan without the index service if it takes over `DURATION`")
 	choiceFlag(cmd, &q.format, "format", "format of the rows",
 		output.Table, output.CSV, output.JSONL, output.JSON, output.Parquet, output.Arrow)
+	flags.BoolVar(&q.sheet, "spreadsheet", false, "write CSV for Excel and its like, which then run no text as a formula")
 	flags.StringVarP(&q.file, "output", "o", "", "write to `FILE`, whose extension sets the format")
 	cmd.PreRun = func(*cobra.Command, []string) { q.noRows = flags.Changed("limit") && q.opts.Limit == 0 }
 }
@@ -146,6 +148,10 @@ func (a *app) rowFormat(q query) (string, error) {
 	}
 	onScreen := isStdout(q.file) && isTerminal(a.stdout)
 	switch {
+	case q.sheet && (a.json || format != "" && format != output.CSV):
+		return "", errs.Invalid("--spreadsheet is for CSV: leave out the other format")
+	case q.sheet:
+		return output.Spreadsheet, nil
 	case a.json && format != "" && format != output.JSON:
 		return "", errs.Invalid("--json contradicts the format %s: leave one out", format)
 	case a.json:

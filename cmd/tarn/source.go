@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/spf13/cobra"
 
 	"github.com/tarnlake/tarn"
 	"github.com/tarnlake/tarn/internal/column"
@@ -26,16 +25,7 @@ type source struct {
 	delivered bool
 }
 
-func inputFormatFlag(cmd *cobra.Command, format *string) {
-	choiceFlag(cmd, format, "input-format", "format of the input (default by extension or content)", "csv", "tsv", "jsonl", "json", "parquet")
-}
-
-// inputOptions says how to read the input for a table. Without def.Schema, one is inferred.
-func inputOptions(format string, def tarn.Definition) input.Options {
-	return input.Options{Format: format, Schema: def.Schema, Keys: slices.Concat(def.Key, def.Partition), Keyed: len(def.Key) > 0}
-}
-
-// newSource reads nothing yet. The caller must close it.
+// newSource reads nothing yet. The caller must finish it.
 func newSource(paths []string) *source {
 	name := paths[0]
 	if name == "-" {
@@ -63,36 +53,18 @@ func (a *app) survey(ctx context.Context, s *source, opts input.Options) (err er
 	return nil
 }
 
-// close can only fail to remove a temporary copy, which must not make a commit look failed.
-func (s *source) close() {
+// finish says what was guessed about the input, and closes it. That can only fail to remove a temporary
+// copy, which must not make a commit look failed.
+func (a *app) finish(s *source) {
 	if s.Source != nil {
+		a.warn(s.Notes())
 		_ = s.Close()
 	}
 }
 
-// rename lets flags name columns as the files do.
-func (s *source) rename(def tarn.Definition) tarn.Definition {
-	for _, names := range []*[]string{&def.Key, &def.Ordering, &def.Partition} {
-		*names = slices.Clone(*names)
-		for i, name := range *names {
-			(*names)[i] = s.storedName(name)
-		}
-	}
-	return def
-}
-
-func (s *source) storedName(name string) string {
-	for _, r := range s.Renamed() {
-		if r.From == name || strings.EqualFold(r.From, name) && column.Find(s.Schema(), name) < 0 {
-			return r.To
-		}
-	}
-	return name
-}
-
 // define completes the definition of a new table, with the inferred columns if it has none.
 func (s *source) define(def tarn.Definition) (tarn.Definition, error) {
-	if def = s.rename(def); def.Schema != nil {
+	if def = s.Rename(def); def.Schema != nil {
 		return def, nil
 	}
 	def.Schema = s.Schema()

@@ -11,27 +11,29 @@ import (
 
 	"github.com/tarnlake/tarn"
 	"github.com/tarnlake/tarn/internal/errs"
+	"github.com/tarnlake/tarn/internal/input"
 )
 
 type writeFlags struct {
-	def         tarn.Definition
-	opts        tarn.WriteOptions
-	inputFormat string
+	def  tarn.Definition
+	opts tarn.WriteOptions
+	form input.Form
 }
 
 func (a *app) writeCommand() *cobra.Command {
 	var f writeFlags
 	cmd := &cobra.Command{
 		Use:   "write TABLE FILE...",
-		Short: "Write CSV, JSON or Parquet files in one commit",
-		Long: `Write CSV, JSON or Parquet files in one commit. FILE may be a folder, or - for standard input.
+		Short: "Write CSV, JSON, Parquet, Avro or Arrow files in one commit",
+		Long: `Write CSV, JSON, Parquet, Avro or Arrow files in one commit.
+FILE may be a folder, or - for standard input.
 
 Rows are upserted if the table has a key, and inserted if not. If there is no table, one is
 created, with the columns of --schema or else of the input. If there is one, --file-size and
 --codec apply to this write, and the other flags must agree with it.
 
-A table grows to hold its input: new columns are added, and types are widened to those of
-Parquet files or of --schema, which need name only the columns that change.
+A table grows to hold its input: new columns are added, and types are widened to hold its
+numbers, or to those of --schema, which need name only the columns that change.
 
 Input without rows makes an empty commit, which carries the last commit's metadata forward.
 Afterwards a write compacts, cleans and archives as far as that is due: see 'tarn config'.`,
@@ -46,7 +48,7 @@ Afterwards a write compacts, cleans and archives as far as that is due: see 'tar
 		tarn.Upsert, tarn.Insert, tarn.BulkInsert, tarn.Delete, tarn.Overwrite, tarn.OverwriteTable)
 	cmd.Flags().BoolVar(&f.opts.Partial, "partial", false, "keep the stored values of columns that the input lacks")
 	f.opts.Meta = commitMetaFlag(cmd)
-	inputFormatFlag(cmd, &f.inputFormat)
+	formFlags(cmd, &f.form)
 	a.tableFlags(cmd, &f.def)
 	a.changeFlags(cmd, &f.opts.DryRun)
 	return cmd
@@ -54,7 +56,7 @@ Afterwards a write compacts, cleans and archives as far as that is due: see 'tar
 
 func (a *app) write(ctx context.Context, location string, paths []string, f writeFlags) error {
 	src := newSource(paths)
-	defer src.close()
+	defer a.finish(src)
 	table, err := a.open(ctx, location)
 	if errors.Is(err, tarn.ErrNotFound) && f.opts.Operation != tarn.Delete {
 		if err := a.load(ctx, location, src, f); !errors.Is(err, tarn.ErrExists) {
@@ -80,7 +82,7 @@ func (a *app) writeInto(ctx context.Context, table *tarn.Table, src *source, f w
 			return err
 		}
 	}
-	opts := inputOptions(f.inputFormat, def)
+	opts := input.OptionsFor(f.form, def)
 	opts.Evolve = true
 	if opts.Schema, opts.Exact, err = declare(def, f.def.Schema); err != nil {
 		return err
@@ -91,7 +93,7 @@ func (a *app) writeInto(ctx context.Context, table *tarn.Table, src *source, f w
 	if src.Schema().NumFields() == 0 && f.opts.Operation == tarn.OverwriteTable { // as a failed export leaves it
 		return errs.Invalid("%s is empty, without even a header: to remove every row, use 'tarn delete TABLE --where true'", src.name)
 	}
-	if err := cmp.Or(checkAgainst(def, settings, src.rename(f.def)), src.checkSpelling(opts.Schema)); err != nil {
+	if err := cmp.Or(checkAgainst(def, settings, src.Rename(f.def)), src.checkSpelling(opts.Schema)); err != nil {
 		return err
 	}
 	rows := src.rows(ctx)
@@ -100,6 +102,13 @@ func (a *app) writeInto(ctx context.Context, table *tarn.Table, src *source, f w
 	}
 	f.opts.FileSize, f.opts.Codec = f.def.FileSize, f.def.Codec
 	result, err := table.Write(ctx, rows, f.opts)
+	if errors.Is(err, tarn.ErrInvalid) && !src.delivered && f.opts.Operation != tarn.Delete {
+		if wider, widenErr := src.Widen(ctx, f.opts.Base); widenErr != nil {
+			return widenErr
+		} else if wider {
+			result, err = table.Write(ctx, rows, f.opts)
+		}
+	}
 	if err != nil {
 		return src.explain(ctx, err)
 	}
@@ -115,7 +124,7 @@ func (a *app) writeInto(ctx context.Context, table *tarn.Table, src *source, f w
 
 // load is write where there is no table yet.
 func (a *app) load(ctx context.Context, location string, src *source, f writeFlags) error {
-	if err := a.survey(ctx, src, inputOptions(f.inputFormat, f.def)); err != nil {
+	if err := a.survey(ctx, src, input.OptionsFor(f.form, f.def)); err != nil {
 		return err
 	}
 	def, err := src.define(f.def)

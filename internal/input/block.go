@@ -28,6 +28,8 @@ type block struct {
 	indent      int   // bytes of that line that lie before the block
 	first, last bool
 	position    int64 // stored bytes that had been read when it was cut
+	// reject, if set, is given the extent of each bad record whose end is known, and reading goes on.
+	reject func(from, to int, f *fault)
 }
 
 // cutter splits a stream into blocks.
@@ -45,7 +47,7 @@ type cutter struct {
 // blocks cuts f. The last block may be empty.
 func blocks(f *file, frame framing, maxBytes, maxMarks int) iter.Seq2[block, error] {
 	return func(yield func(block, error) bool) {
-		s, err := f.stream()
+		s, err := f.text()
 		if err != nil {
 			yield(block{}, err)
 			return
@@ -144,14 +146,18 @@ type fault struct {
 // explain turns a fault in b into an error for the user.
 func (b block) explain(f *fault, file string, eol byte) error {
 	b.advance(b.text[:f.at], eol)
-	place := fmt.Sprintf("column %q", f.column)
-	if f.column == "" {
-		place = fmt.Sprintf("byte %d", b.indent+1)
-	}
-	return errs.Invalid("%s, line %d, %s: %s", file, b.line, place, f.reason)
+	return errs.Invalid("%s, line %d, %s", file, b.line, f.describe(b.indent))
 }
 
-const notUTF8 = "the text is not UTF-8; save the file as UTF-8, or convert it with iconv"
+// describe says what is wrong in a line, which has so many bytes before the fault.
+func (f *fault) describe(indent int) string {
+	if f.column == "" {
+		return fmt.Sprintf("byte %d: %s", indent+1, f.reason)
+	}
+	return fmt.Sprintf("column %q: %s", f.column, f.reason)
+}
+
+const notUTF8 = "the text is not UTF-8; name its encoding with --encoding, such as windows-1250 or shift_jis, or save it as UTF-8"
 
 // validPrefix returns the length of the longest start of text that is UTF-8.
 func validPrefix(text []byte) int {

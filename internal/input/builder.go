@@ -12,7 +12,7 @@ import (
 )
 
 // builder collects the values of one column, of any table type, in the buffers that its array will
-// have. After a value has been refused it is good for nothing but the refusal.
+// have. After a value has been refused it must be cut back.
 type builder struct {
 	dataType arrow.DataType
 	id       arrow.Type
@@ -91,6 +91,23 @@ func (b *builder) endStruct() {
 	}
 }
 
+// cutBack keeps the first n values, and nothing of one that was refused.
+func (b *builder) cutBack(n int) {
+	for len(b.nulls) > 0 && int(b.nulls[len(b.nulls)-1]) >= n {
+		b.nulls = b.nulls[:len(b.nulls)-1]
+	}
+	inner, size := n, n*b.width
+	if b.length = n; b.offsets != nil {
+		b.offsets, inner, size = b.offsets[:n+1], int(b.offsets[n]), int(b.offsets[n])
+	}
+	if b.children == nil {
+		b.data = b.data[:size]
+	}
+	for _, child := range b.children {
+		child.cutBack(inner)
+	}
+}
+
 // reserve makes room for factor times what b holds.
 func (b *builder) reserve(factor float64) {
 	b.data = slices.Grow(b.data, int(float64(len(b.data))*(factor-1)))
@@ -142,11 +159,12 @@ type rowBuilder struct {
 	*builder
 	schema *arrow.Schema
 	block  block
+	starts []int32 // of the rows in the block
 }
 
 // newRowBuilder sends the file's column names[i] to the column targets[i] of schema.
 func newRowBuilder(schema *arrow.Schema, names nameIndex, targets []int, b block) *rowBuilder {
-	rows := &rowBuilder{newBuilder(arrow.StructOf(schema.Fields()...)), schema, b}
+	rows := &rowBuilder{newBuilder(arrow.StructOf(schema.Fields()...)), schema, b, make([]int32, 0, b.marks+1)}
 	rows.names, rows.members = names, make([]*builder, len(targets))
 	for i, target := range targets {
 		if target != dropped {
@@ -156,12 +174,13 @@ func newRowBuilder(schema *arrow.Schema, names nameIndex, targets []int, b block
 	return rows
 }
 
-// endRow completes the row that ends at an offset in the block. The first rows show how large the
+// endRow completes the row between two offsets in the block. The first rows show how large the
 // buffers must be for all, which spares them from growing by copies.
-func (r *rowBuilder) endRow(offset int) {
+func (r *rowBuilder) endRow(start, end int) {
 	const sampleRows, slack = 512, 1.05
+	r.starts = append(r.starts, int32(start))
 	if r.endStruct(); r.length == sampleRows {
-		byRows, byBytes := float64(r.block.marks+1)/sampleRows, float64(len(r.block.text))/float64(offset)
+		byRows, byBytes := float64(r.block.marks+1)/sampleRows, float64(len(r.block.text))/float64(end)
 		r.reserve(slack * max(1, min(byRows, byBytes)))
 	}
 }

@@ -2,19 +2,24 @@ package input
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"slices"
-	"strings"
-	"unicode/utf8"
 
-	"github.com/tarnlake/tarn/internal/errs"
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn/internal/parallel"
 )
 
 // csvSyntax is a CSV file whose header has been read.
 type csvSyntax struct {
 	dialect
-	names []string
-	body  int // offset of the first record
+	fields []string // of each record; some have no name
+	names  []string // the others
+	body   int      // offset of the first record
+	sample block    // the first records, until the notations are known
+	// notations has that of each column, unless the file is in the standard form.
+	notations []notation
 	// blankIsNull is set for a file of one column that may hold nulls. A blank line is then the only
 	// way to write one, and skipping it would lose a row.
 	blankIsNull bool
@@ -23,136 +28,98 @@ type csvSyntax struct {
 	skipEmpty bool
 }
 
-func openCSV(f *file, opts Options) (*csvSyntax, error) {
-	head, err := f.head(maxHeaderBytes)
-	if err != nil {
-		return nil, err
-	}
-	c := &csvSyntax{dialect: detectDialect(head, f.extension() == ".tsv"), skipEmpty: opts.Keyed}
-	s := splitter{dialect: c.dialect, text: head}
-	found, bad := firstRecord(&s)
-	switch header := head[:s.at]; {
-	case bad == nil && s.at == maxHeaderBytes:
-		return nil, errs.Invalid("%s: the header is longer than %d MiB, the limit", f.name, maxHeaderBytes>>20)
-	case bytes.IndexByte(header, 0) >= 0:
-		return nil, errs.Invalid("%s is not CSV: it is a binary file, or UTF-16 without a byte-order mark; save it as CSV in UTF-8", f.name)
-	case !utf8.Valid(header):
-		bad = &fault{at: validPrefix(header), reason: notUTF8}
-	case found:
-		bad = c.readNames(&s)
-	}
-	if bad != nil {
-		return nil, block{text: head, line: 1}.explain(bad, f.name, c.eol)
-	}
-	c.body, c.blankIsNull = s.at, len(c.names) == 1 && !opts.requires(c.names[0])
-	return c, nil
-}
-
-// firstRecord splits the first line that is not blank.
-func firstRecord(s *splitter) (found bool, bad *fault) {
-	for s.at < len(s.text) && bad == nil && !found {
-		bad = s.split()
-		found = bad == nil && !s.blank()
-	}
-	return found, bad
-}
-
-func (c *csvSyntax) readNames(s *splitter) *fault {
-	if len(s.cells) > maxColumns {
-		return &fault{at: int(s.cells[maxColumns].start), reason: tooManyColumns}
-	}
-	seen := make(map[string]int, len(s.cells))
-	for i, cell := range s.cells {
-		name := strings.TrimSpace(string(s.value(cell)))
-		if name == "" {
-			return &fault{at: int(cell.start), reason: fmt.Sprintf("column %d has no name; the first line must name every column", i+1)}
-		}
-		if earlier, ok := seen[name]; ok {
-			return &fault{int(cell.start), name, fmt.Sprintf("columns %d and %d have the same name; rename one", earlier+1, i+1)}
-		}
-		seen[name], c.names = i, append(c.names, name)
-	}
-	return nil
-}
-
-// detectDialect picks the separator that splits the header into the most fields. If several split
-// it, one that splits the first rows alike wins.
-func detectDialect(head []byte, preferTab bool) dialect {
-	const sampleRows = 20
-	separators := []byte{',', '\t', ';', '|'}
-	if preferTab {
-		separators[0], separators[1] = '\t', ','
-	}
-	eol := detectEOL(head, separators)
-	best, bestScore := dialect{separators[0], eol}, []int{0, 1}
-	for _, separator := range separators {
-		s := splitter{dialect: dialect{separator, eol}, text: head}
-		if found, _ := firstRecord(&s); !found || len(s.cells) == 1 {
-			continue
-		}
-		fields, alike := len(s.cells), 0
-		for range sampleRows {
-			if found, _ := firstRecord(&s); found && len(s.cells) == fields {
-				alike++
-			}
-		}
-		if score := []int{alike, fields}; slices.Compare(score, bestScore) > 0 {
-			best, bestScore = s.dialect, score
-		}
-	}
-	return best
-}
-
-// detectEOL goes by the end of the header: the first line end outside quotes, after any blank lines.
-func detectEOL(head, separators []byte) byte {
-	head = bytes.TrimLeft(head, "\r\n")
-	for at := 0; at < len(head); at++ {
-		switch c := head[at]; {
-		case c == '"' && (at == 0 || slices.Contains(separators, head[at-1])):
-			if at, _ = closingQuote(head, at+1); at < 0 {
-				return '\n'
-			}
-		case c == '\r' || c == '\n':
-			if rest := bytes.TrimLeft(head[at:], "\r"); len(rest) > 0 && rest[0] == '\n' {
-				return '\n'
-			}
-			return '\r'
-		}
-	}
-	return '\n'
-}
-
 func (c *csvSyntax) header() ([]string, bool) { return c.names, true }
 
 func (c *csvSyntax) framing() framing {
 	return framing{skip: c.body, eol: c.eol, mark: c.eol, boundary: c.boundary}
 }
 
-// each checks the records of b and hands them to visit, up to the first fault.
-func (c *csvSyntax) each(b block, visit func(s *splitter) *fault) *fault {
+// learnNotations reads the whole file, if its first records have a number or a date in another form
+// than the standard one.
+func (c *csvSyntax) learnNotations(ctx context.Context, t *textReader, named notation) error {
+	const sampleBytes = 64 << 10
+	sample := c.sample
+	if c.sample = (block{}); len(sample.text) > sampleBytes {
+		sample.text = sample.text[:c.boundary(sample.text[:sampleBytes])]
+	}
+	all, _ := c.gather(sample)
+	if named == 0 && !slices.ContainsFunc(all, func(e evidence) bool { return e.unusual && !e.text }) {
+		return nil
+	}
+	for found, err := range parallel.Map(ctx, t.pool, t.blocks(t.blockBytes), c.gather) {
+		if err != nil {
+			return err
+		}
+		for i, e := range found {
+			all[i].merge(e)
+		}
+	}
+	c.notations = settle(all, named)
+	return nil
+}
+
+// gather passes over faults, which a later pass reports.
+func (c *csvSyntax) gather(b block) ([]evidence, error) {
+	found := make([]evidence, len(c.names))
+	b.reject = func(int, int, *fault) {}
+	c.each(b, func(s *splitter, _ int) *fault {
+		for i, cell := range s.cells {
+			found[i].observe(s.value(cell))
+		}
+		return nil
+	})
+	return found, nil
+}
+
+// each checks the records of b and hands them to visit, with their offsets, up to the first fault.
+func (c *csvSyntax) each(b block, visit func(s *splitter, start int) *fault) *fault {
 	s := &splitter{dialect: c.dialect, text: b.text}
-	valid := validPrefix(b.text)
-	for s.at < len(b.text) {
+	for valid := validPrefix(b.text); s.at < len(b.text); {
 		start := s.at
-		if f := s.split(); f != nil {
-			f.column = c.name(len(s.cells))
-			return f
+		skip, f := c.next(s, valid)
+		if f == nil && !skip {
+			f = visit(s, start)
 		}
-		if s.at > valid {
-			holder := slices.IndexFunc(s.cells, func(field cell) bool { return int(field.end) > valid })
-			return &fault{valid, c.name(holder), notUTF8}
-		}
-		if len(s.cells) == 1 && !c.blankIsNull && s.blank() || c.skipEmpty && allNull(s.cells) {
+		if f == nil {
 			continue
-		}
-		if len(s.cells) != len(c.names) {
-			return c.miscount(s.cells, start)
-		}
-		if f := visit(s); f != nil {
+		} else if b.reject == nil || s.at == start { // where a record with a stray quote ends is not known
 			return f
+		}
+		if b.reject(start, s.at, f); s.at > valid {
+			valid = s.at + validPrefix(b.text[s.at:])
 		}
 	}
 	return nil
+}
+
+// next splits a record, and leaves in s.cells those of the named columns. The text up to valid is UTF-8.
+func (c *csvSyntax) next(s *splitter, valid int) (skip bool, _ *fault) {
+	start := s.at
+	if f := s.split(); f != nil {
+		f.column = c.name(len(s.cells))
+		return false, f
+	}
+	switch {
+	case s.at > valid:
+		holder := slices.IndexFunc(s.cells, func(field cell) bool { return int(field.end) > valid })
+		return false, &fault{valid, c.name(holder), notUTF8}
+	case len(s.cells) == 1 && !c.blankIsNull && s.blank() || c.skipEmpty && allNull(s.cells):
+		return true, nil
+	case len(s.cells) != len(c.fields):
+		return false, c.miscount(s.cells, start)
+	case len(c.fields) == len(c.names):
+		return false, nil
+	}
+	named := s.cells[:0]
+	for i, cell := range s.cells {
+		if c.fields[i] != "" {
+			named = append(named, cell)
+		} else if len(trim(s.value(cell))) > 0 {
+			return false, &fault{at: int(cell.start), reason: fmt.Sprintf("column %d has a value and no name; name it in the header", i+1)}
+		}
+	}
+	s.cells = named
+	return false, nil
 }
 
 func allNull(cells []cell) bool {
@@ -160,51 +127,89 @@ func allNull(cells []cell) bool {
 }
 
 func (c *csvSyntax) name(i int) string {
-	if i < 0 || i >= len(c.names) {
+	if i < 0 || i >= len(c.fields) {
 		return ""
 	}
-	return c.names[i]
+	return c.fields[i]
 }
 
 func (c *csvSyntax) miscount(cells []cell, start int) *fault {
-	counts := fmt.Sprintf("the header has %d fields and this row has %d", len(c.names), len(cells))
-	if len(cells) < len(c.names) {
-		return &fault{start, c.names[len(cells)], counts + "; add the missing fields, even if they are empty"}
+	counts := fmt.Sprintf("the header has %d fields and this row has %d", len(c.fields), len(cells))
+	if len(cells) < len(c.fields) {
+		return &fault{start, c.fields[len(cells)], counts + "; add the missing fields, even if they are empty"}
 	}
-	return &fault{at: int(cells[len(c.names)].start), reason: fmt.Sprintf("%s; put quotes around a value that holds %q", counts, c.separator)}
+	return &fault{at: int(cells[len(c.fields)].start), reason: fmt.Sprintf(
+		"%s; put quotes around a value that holds %q, or if lines come before the header, pass --header-line", counts, c.separator)}
 }
 
 func (c *csvSyntax) survey(b block, _ func(string) bool) (*shape, *fault) {
 	records := recordShape(c.names)
-	return records, c.each(b, func(s *splitter) *fault {
+	return records, c.each(b, func(s *splitter, _ int) *fault {
 		for i, cell := range s.cells {
-			if values := records.fields[i]; values.kinds&kindText == 0 {
-				values.observeCell(s.value(cell))
+			values, text := records.fields[i], s.value(cell)
+			if values.kinds&kindText != 0 {
+				continue
 			}
+			if c.notations != nil {
+				if r := c.notations[i].read(text); r.text != nil {
+					values.respelt = values.respelt || !r.date && !bytes.Equal(r.text, text)
+					text = r.text
+				}
+			}
+			values.observeCell(text)
 		}
 		return nil
 	})
 }
 
 func (c *csvSyntax) parse(b block, rows *rowBuilder) *fault {
-	return c.each(b, func(s *splitter) *fault {
+	return c.each(b, func(s *splitter, start int) *fault {
 		for i, cell := range s.cells {
 			switch values := rows.members[i]; {
 			case values == nil:
 			case cell.start == cell.end && !cell.quoted:
 				values.addNull()
+			case c.notations != nil && values.id != arrow.STRING && values.id != arrow.BINARY:
+				if reason := values.addSpelled(s.value(cell), c.notations[i]); reason != "" {
+					return &fault{int(cell.start), c.names[i], reason}
+				}
 			case !values.addText(s.value(cell)):
-				return &fault{int(cell.start), c.names[i], values.refusal(s.value(cell))}
+				return &fault{int(cell.start), c.names[i], values.refusal(s.value(cell)) + notationAdvice(s.value(cell))}
 			}
 		}
-		rows.endRow(s.at)
+		rows.endRow(start, s.at)
 		return nil
 	})
 }
 
+// addSpelled is addText for a value in some notation. It says why if it fails.
+func (b *builder) addSpelled(text []byte, n notation) (refusal string) {
+	r := n.read(text)
+	if r.text == nil {
+		r.text = text
+	}
+	if r.doubt != "" {
+		return r.doubt
+	} else if !b.addText(r.text) {
+		return b.refusal(text)
+	}
+	return ""
+}
+
+// notationAdvice is for a value whose form the first records of its file did not have.
+func notationAdvice(text []byte) string {
+	switch r := notation(0).read(text); {
+	case r.text == nil || bytes.Equal(r.text, trim(text)):
+		return ""
+	case r.date:
+		return ", or pass --date-order"
+	}
+	return ", or pass --decimal"
+}
+
 func (c *csvSyntax) starts(b block) (starts []int) {
-	c.each(b, func(s *splitter) *fault {
-		starts = append(starts, int(s.cells[0].start))
+	c.each(b, func(_ *splitter, start int) *fault {
+		starts = append(starts, start)
 		return nil
 	})
 	return starts

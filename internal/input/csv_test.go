@@ -83,11 +83,11 @@ func TestCSV(t *testing.T) {
 		{name: "too many", files: csvFile("a,b\r1,2\r3,4,5\r"), err: "line 3, byte 5: the header has 2 fields and this row has 3"},
 		{name: "unclosed", files: csvFile("a,b\n1,\"x\n2,y\n"), err: `line 2, column "b": the quote that opens this field is never closed`},
 		{name: "after the quote", files: csvFile("a,b\n\"x\"y,1\n"), err: `line 2, column "a": text follows the closing quote`},
-		{name: "Latin-1", files: csvFile("a,b\n1,x\n2,Zo\xeb\n"), err: `line 3, column "b": the text is not UTF-8`},
+		{name: "in no encoding", files: csvFile("a,b\n1,x\n2,Zo\x81\n"), err: `line 3, column "b": the text is not UTF-8`},
 		{name: "damaged UTF-16", files: csvFile(inUTF16("a,b\n1,", binary.LittleEndian) + "\x00\xd8x\x00"), err: `line 2, column "b": the text is not UTF-8`},
 		{name: "UTF-16 without a mark", files: csvFile(inUTF16("a,b\n", binary.LittleEndian)[2:]), err: "byte-order mark"},
 		{name: "duplicate name", files: csvFile("a,b, a\n"), err: `line 1, column "a": columns 1 and 3 have the same name`},
-		{name: "empty name", files: csvFile("a,,b\n"), err: "line 1, byte 3: column 2 has no name"},
+		{name: "empty name", files: csvFile("a,,b\n1,2,3\n"), err: "line 2, byte 3: column 2 has a value and no name"},
 		{name: "many columns", files: csvFile(strings.Repeat("a,", maxColumns) + "a\n"), err: "more than 10000 columns"},
 		{name: "long header", files: csvFile(strings.Repeat("a", maxHeaderBytes+1)), err: "longer than 1 MiB"},
 		{name: "long record", files: []string{"a.csv.zst", string(zstd.EncodeTo(nil, []byte("a\n1\n\""+strings.Repeat("x", maxRecordBytes))))},
@@ -161,7 +161,7 @@ func FuzzCSV(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		checkBlockSize(t, data, Options{Format: "csv"})
-		checkBlockSize(t, data, Options{Format: "csv", Schema: schemaOf("a", money, "b", column.List(integer, true))})
+		checkBlockSize(t, data, Options{Form: Form{Format: "csv"}})
+		checkBlockSize(t, data, Options{Form: Form{Format: "csv"}, Schema: schemaOf("a", money, "b", column.List(integer, true))})
 	})
 }

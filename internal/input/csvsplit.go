@@ -10,6 +10,7 @@ import (
 type dialect struct {
 	separator byte
 	eol       byte // '\r' only in a file that ends its lines with nothing else
+	spaced    bool // spaces follow each separator, and are not part of the values
 }
 
 // boundary returns the end of the last line that is not inside quotes. It must agree with splitter
@@ -38,7 +39,12 @@ func (d dialect) nextOpening(text []byte, at int) int {
 		if skipped < 0 {
 			return len(text)
 		}
-		if at += skipped; at == 0 || text[at-1] == d.separator || text[at-1] == d.eol {
+		at += skipped
+		before := text[:at]
+		if d.spaced {
+			before = bytes.TrimRight(before, " ")
+		}
+		if n := len(before); n == 0 || before[n-1] == d.separator || before[n-1] == d.eol {
 			return at
 		}
 		at++
@@ -79,6 +85,9 @@ func (s *splitter) split() *fault {
 	text, at, cells := s.text, s.at, s.cells[:0]
 	for len(cells) <= maxColumns {
 		var c cell
+		for s.spaced && at < len(text) && text[at] == ' ' {
+			at++
+		}
 		start := at
 		if at < len(text) && text[at] == '"' {
 			closing, doubled := closingQuote(text, at+1)
@@ -87,7 +96,7 @@ func (s *splitter) split() *fault {
 				return &fault{at: start, reason: "the quote that opens this field is never closed"}
 			}
 			c = cell{int32(at + 1), int32(closing), true, doubled}
-			for at = closing + 1; at < len(text) && text[at] == '\r' && s.eol == '\n'; {
+			for at = closing + 1; at < len(text) && (text[at] == ' ' || text[at] == '\r' && s.eol == '\n'); {
 				at++
 			}
 			if at < len(text) && text[at] != s.separator && text[at] != s.eol {

@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/literal"
 )
 
 // mayGrow reports whether an input's column is one of Schema that could gain nested fields.
@@ -60,10 +61,34 @@ func (s *Source) grownType(g *group) arrow.DataType {
 	}
 	have := g.field.Type
 	if text != nil {
+		if s.opts.Widen {
+			have = text.widened(have)
+		}
 		have = text.extend(have, g.field.Name, s.opts.isKey)
 		types = append(types, have)
 	}
 	return commonType(have, types)
+}
+
+// widened returns the narrowest of Hudi's promotions of have that holds the numbers of s, or have.
+func (s *shape) widened(have arrow.DataType) arrow.DataType {
+	if s.kinds&numberKinds == 0 {
+		return have
+	}
+	decimal, isDecimal := have.(*arrow.Decimal128Type)
+	switch {
+	case isDecimal && s.whole+s.scale <= literal.MaxPrecision:
+		scale := max(decimal.Scale, int32(s.needed))
+		if digits := max(decimal.Precision-decimal.Scale, int32(s.whole)) + scale; digits <= literal.MaxPrecision {
+			return &arrow.Decimal128Type{Precision: digits, Scale: scale}
+		}
+	case !arrow.IsInteger(have.ID()):
+	case s.needed > 0 && !s.notDouble:
+		return arrow.PrimitiveTypes.Float64
+	case s.needed == 0 && s.notInt && !s.notLong:
+		return arrow.PrimitiveTypes.Int64
+	}
+	return have
 }
 
 // extend returns have, the type of the column at path, with the nested fields that only s has.

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,21 +24,21 @@ const (
 	formatCSV     = "csv"
 	formatJSON    = "jsonl"
 	formatParquet = "parquet"
+	formatAvro    = "avro"
+	formatArrow   = "arrow"
 )
 
 var formatByExtension = map[string]string{
 	".csv": formatCSV, ".tsv": formatCSV, ".txt": formatCSV,
 	".json": formatJSON, ".jsonl": formatJSON, ".ndjson": formatJSON,
-	".parquet": formatParquet, ".pq": formatParquet,
+	".parquet": formatParquet, ".pq": formatParquet, ".avro": formatAvro,
+	".arrow": formatArrow, ".arrows": formatArrow, ".feather": formatArrow, ".ipc": formatArrow,
 }
 
 const (
 	gzipMagic    = "\x1f\x8b"
 	zstdMagic    = "\x28\xb5\x2f\xfd"
 	parquetMagic = "PAR1"
-	utf8Mark     = "\xef\xbb\xbf"
-	utf16LEMark  = "\xff\xfe"
-	utf16BEMark  = "\xfe\xff"
 )
 
 // file is bytes that can be read many times. It is open only while it is being read, so a folder
@@ -54,6 +55,16 @@ type file struct {
 	linked bool // temp still has a name on disk
 	// folders is the Hive-style folders, such as year=2024, through which the file was found.
 	folders []string
+
+	encoding string // if the user has named one
+	notes    []string
+}
+
+// note records a guess about the file, once.
+func (f *file) note(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(f.notes, text) {
+		f.notes = append(f.notes, text)
+	}
 }
 
 // stored opens the bytes as they are.
@@ -96,7 +107,7 @@ func (f *file) source() (src parquet.Source, release func(), err error) {
 	}}, release, err
 }
 
-// stream is the content of a file: decompressed and, if it has a byte-order mark, in UTF-8 without it.
+// stream is the content of a file: decompressed and, if it is text, in UTF-8.
 type stream struct {
 	io.Reader
 	stored     *io.SectionReader
@@ -110,7 +121,23 @@ func (s *stream) position() int64 {
 	return at
 }
 
-func (f *file) stream() (*stream, error) {
+// text opens the content as UTF-8.
+func (f *file) text() (*stream, error) {
+	s, err := f.content()
+	if err != nil {
+		return nil, err
+	}
+	guessed := func() {
+		f.note("%s is not UTF-8, and is read as Windows-1252; if it is not that, pass --encoding", f.name)
+	}
+	if s.Reader, err = asUTF8(bufio.NewReader(s.Reader), f.encoding, guessed); err != nil {
+		s.release()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (f *file) content() (*stream, error) {
 	stored, release, err := f.stored()
 	if err != nil {
 		return nil, err
@@ -130,19 +157,8 @@ func (f *file) stream() (*stream, error) {
 		release()
 		return nil, unreadable(f.name, err)
 	}
-	s.Reader = withoutMark(bufio.NewReader(&stickyReader{r: content}))
+	s.Reader = &stickyReader{r: content}
 	return s, nil
-}
-
-func withoutMark(r *bufio.Reader) io.Reader {
-	switch bigEndian := startsWith(r, utf16BEMark); {
-	case startsWith(r, utf8Mark):
-		_, _ = r.Discard(len(utf8Mark))
-	case bigEndian || startsWith(r, utf16LEMark):
-		_, _ = r.Discard(len(utf16BEMark))
-		return &utf16Reader{r: r, bigEndian: bigEndian}
-	}
-	return r
 }
 
 func startsWith(r *bufio.Reader, prefix string) bool {
@@ -163,9 +179,11 @@ func (s *stickyReader) Read(p []byte) (n int, err error) {
 	return n, s.err
 }
 
-// head returns up to n bytes from the start of the content.
-func (f *file) head(n int) ([]byte, error) {
-	s, err := f.stream()
+// head returns up to n bytes from the start of the text.
+func (f *file) head(n int) ([]byte, error) { return f.start(f.text, n) }
+
+func (f *file) start(open func() (*stream, error), n int) ([]byte, error) {
+	s, err := open()
 	if err != nil {
 		return nil, err
 	}
@@ -197,10 +215,16 @@ func (f *file) format(given string) (string, error) {
 	if format, ok := formatByExtension[f.extension()]; ok {
 		return format, nil
 	}
-	head, err := f.head(4096)
-	if bytes.HasPrefix(head, []byte(parquetMagic+"\x15")) { // the magic, then the start of a Thrift struct
-		return formatParquet, nil
+	head, err := f.start(f.content, 8)
+	for magic, format := range map[string]string{
+		parquetMagic + "\x15": formatParquet, // the magic, then the start of a Thrift struct
+		avroMagic:             formatAvro, arrowFileMagic + "\x00": formatArrow, arrowStreamMagic: formatArrow,
+	} {
+		if bytes.HasPrefix(head, []byte(magic)) || err != nil {
+			return format, err
+		}
 	}
+	head, err = f.head(4096)
 	if text := bytes.TrimLeft(head, "[ \t\r\n"); bytes.HasPrefix(text, []byte("{")) || bytes.HasPrefix(text, []byte("]")) {
 		return formatJSON, nil
 	}
@@ -210,7 +234,7 @@ func (f *file) format(given string) (string, error) {
 // inflate replaces a compressed file by a copy of its content, for a format that needs to seek.
 func (f *file) inflate(ctx context.Context, dir string) error {
 	previous := *f
-	s, err := previous.stream()
+	s, err := previous.content()
 	if err != nil {
 		return err
 	}

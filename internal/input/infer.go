@@ -12,7 +12,7 @@ import (
 // dataType chooses the type that holds every value of s, the column at path. Strings hold anything.
 func (s *shape) dataType(path string, isKey func(path string) bool) arrow.DataType {
 	// Keys are compared as text, so they take another type only if it prints them as they were spelt.
-	if isKey(path) && (s.padded || s.kinds != kindInteger && s.kinds != kindDate) {
+	if isKey(path) && (s.respelt || s.kinds != kindInteger && s.kinds != kindDate) {
 		return arrow.BinaryTypes.String
 	}
 	switch s.kinds {

@@ -1,4 +1,4 @@
-// Package input reads users' CSV, JSON and Parquet files as record batches of one schema.
+// Package input reads users' CSV, JSON, Parquet, Avro and Arrow files as record batches of one schema.
 //
 // Open surveys the files: which columns each has and, without a given schema, which types hold all
 // of their values. Batches then reads them again, straight into those types. Text is cut into
@@ -13,6 +13,7 @@ import (
 	"io"
 	"iter"
 	"runtime"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -29,9 +30,24 @@ const (
 	maxDepth       = 64     // of JSON objects and arrays
 )
 
+// Form is what the user says about how files are written. Whatever is zero is found out.
+type Form struct {
+	Format     string // "csv", "jsonl", "parquet", "avro" or "arrow"
+	Encoding   string // of text without a byte-order mark
+	Separator  byte
+	HeaderLine int
+	Decimal    string // "point" or "comma"
+	DateOrder  string // "dmy" or "mdy"
+}
+
+func (f Form) notation() notation {
+	return map[string]notation{"point": decimalPoint, "comma": decimalComma}[f.Decimal] |
+		map[string]notation{"dmy": dayFirst | shortYears, "mdy": monthFirst | shortYears}[f.DateOrder]
+}
+
 // Options says how to read. The zero value infers everything.
 type Options struct {
-	Format  string        // "csv", "jsonl" or "parquet"; empty means by extension, or else by content
+	Form
 	Schema  *arrow.Schema // the columns that the input may have; nil means infer them
 	Keys    []string      // key and partition columns, whose spelling inference must keep
 	Keyed   bool          // the table has a key, so a CSV row of only empty cells is skipped
@@ -48,6 +64,12 @@ type Options struct {
 	Evolve bool
 	// Exact is the columns of Schema that keep its types even so.
 	Exact []string
+	// Widen, with Evolve, lets text too widen the columns of numbers, at the cost of one more pass.
+	Widen bool
+	// Sparse gives JSON all the columns of Schema, even those that none of its objects has.
+	Sparse bool
+	// Lenient sets bad records of text aside, in Placed.Rejected, as far as their ends can be told.
+	Lenient bool
 
 	// Progress is told, on the goroutine that ranges over Batches, how many stored bytes are done.
 	Progress func(done, total int64)
@@ -65,6 +87,7 @@ type Source struct {
 	schema  *arrow.Schema
 	renamed []Rename
 	added   []string
+	listing bool // of a folder that changes: pipes, and files that vanish, are passed over
 }
 
 // part is one file, and where its columns go.
@@ -88,7 +111,7 @@ type reader interface {
 	// survey lists the file's columns. A file without any has no rows.
 	survey(ctx context.Context) ([]inputColumn, error)
 	// batches reads the rows of p, and tells done how many of the file's bytes lie behind it.
-	batches(ctx context.Context, schema *arrow.Schema, p *part, done func(int64)) iter.Seq2[arrow.RecordBatch, error]
+	batches(ctx context.Context, schema *arrow.Schema, p *part, done func(int64)) iter.Seq2[Placed, error]
 	// locate says where a row is, as in "line 17". If the file is too short it counts its rows.
 	locate(ctx context.Context, row int64) (place string, rows int64, err error)
 }
@@ -97,14 +120,18 @@ type reader interface {
 // them is an errs.ErrInvalid, from here or from Batches. The caller must close the Source,
 // and keep ctx alive until then.
 func Open(ctx context.Context, paths []string, opts Options) (*Source, error) {
-	if opts.Threads <= 0 {
-		opts.Threads = runtime.GOMAXPROCS(0)
-	}
-	s := &Source{opts: opts, pool: parallel.NewPool(opts.Threads)}
+	s := newSource(opts)
 	if err := s.open(ctx, paths); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
+}
+
+func newSource(opts Options) *Source {
+	if opts.Threads <= 0 {
+		opts.Threads = runtime.GOMAXPROCS(0)
+	}
+	return &Source{opts: opts, pool: parallel.NewPool(opts.Threads)}
 }
 
 func (s *Source) open(ctx context.Context, paths []string) error {
@@ -127,6 +154,7 @@ func (s *Source) Survey(ctx context.Context, opts Options) error {
 	opts.Threads = s.opts.Threads
 	*s = Source{opts: opts, pool: s.pool, files: s.files}
 	for _, f := range s.files {
+		f.encoding = opts.Encoding
 		r, err := s.newReader(ctx, f)
 		if err != nil {
 			return err
@@ -134,6 +162,9 @@ func (s *Source) Survey(ctx context.Context, opts Options) error {
 		columns, err := r.survey(ctx)
 		if err != nil {
 			return err
+		}
+		if text, ok := r.(*textReader); ok && opts.Schema != nil {
+			columns = text.complete(columns, opts)
 		}
 		if len(columns) == 0 {
 			continue
@@ -157,16 +188,21 @@ func (s *Source) newReader(ctx context.Context, f *file) (reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	text := textReader{file: f, pool: s.pool, blockBytes: s.blockBytes(), infer: s.opts.Schema == nil, mayGrow: s.opts.mayGrow}
+	text := textReader{file: f, pool: s.pool, blockBytes: s.blockBytes(), infer: s.opts.Schema == nil || s.opts.Widen, lenient: s.opts.Lenient, mayGrow: s.opts.mayGrow}
 	switch format {
 	case formatCSV:
-		text.syntax, err = openCSV(f, s.opts)
+		var csv *csvSyntax
+		if csv, err = openCSV(f, s.opts); err == nil {
+			text.syntax = csv
+			err = csv.learnNotations(ctx, &text, s.opts.notation())
+		}
 	case formatJSON:
 		text.syntax, err = openJSON(f)
-	case formatParquet:
-		return &parquetReader{file: f, pool: s.pool, infer: text.infer}, f.inflate(ctx, s.opts.TempDir)
+	case formatParquet, formatAvro, formatArrow:
+		name := strings.ToUpper(format[:1]) + format[1:]
+		return &typedReader{file: f, format: name, pool: s.pool, infer: s.opts.Schema == nil}, f.inflate(ctx, s.opts.TempDir)
 	default:
-		err = errs.Invalid("unknown input format %q: use csv, jsonl or parquet", format)
+		err = errs.Invalid("unknown input format %q: use csv, jsonl, parquet, avro or arrow", format)
 	}
 	return &text, err
 }
@@ -192,9 +228,28 @@ func (s *Source) Added() []string { return s.added }
 // Renamed lists the columns that Schema calls by another name.
 func (s *Source) Renamed() []Rename { return s.renamed }
 
+// Notes lists the guesses that were made about the files, as far as they have been read.
+func (s *Source) Notes() (notes []string) {
+	for _, f := range s.files {
+		notes = append(notes, f.notes...)
+	}
+	return notes
+}
+
 // Batches yields all rows, in the order of the files and of the rows in them. Each call starts over.
 func (s *Source) Batches(ctx context.Context) iter.Seq2[arrow.RecordBatch, error] {
 	return func(yield func(arrow.RecordBatch, error) bool) {
+		for placed, err := range s.Placed(ctx) {
+			if (err != nil || placed.Batch.NumRows() > 0) && !yield(placed.Batch, err) {
+				return
+			}
+		}
+	}
+}
+
+// Placed is Batches with the places of the rows. Some batches may be empty.
+func (s *Source) Placed(ctx context.Context) iter.Seq2[Placed, error] {
+	return func(yield func(Placed, error) bool) {
 		var behind, total int64
 		for _, p := range s.parts {
 			total += p.size
@@ -206,9 +261,6 @@ func (s *Source) Batches(ctx context.Context) iter.Seq2[arrow.RecordBatch, error
 		}
 		for _, p := range s.parts {
 			for batch, err := range p.reader.batches(ctx, s.schema, p, done) {
-				if err == nil && batch.NumRows() == 0 {
-					continue
-				}
 				if !yield(batch, err) || err != nil {
 					return
 				}

@@ -64,6 +64,9 @@ func arrayBoundary(text []byte) int {
 // each calls visit to read each object of b, up to the first fault.
 func (j jsonSyntax) each(b block, visit func(s *scanner)) *fault {
 	valid := validPrefix(b.text)
+	if b.reject != nil {
+		valid = len(b.text) // each record is checked
+	}
 	s := &scanner{text: b.text[:valid]}
 	record := func() {
 		if s.peek() != '{' {
@@ -71,6 +74,10 @@ func (j jsonSyntax) each(b block, visit func(s *scanner)) *fault {
 			return
 		}
 		visit(s)
+	}
+	if b.reject != nil {
+		strict := record
+		record = func() { j.sift(b, s, strict) }
 	}
 	if j.array {
 		eachInArray(s, b, record)
@@ -87,6 +94,29 @@ func (j jsonSyntax) each(b block, visit func(s *scanner)) *fault {
 		bad.column = s.fault.column
 	}
 	return bad
+}
+
+// sift reads a record if it is JSON, and rejects it if that fails. Outside an array, a record that is
+// not JSON is taken to end before the next line that starts with a brace.
+func (j jsonSyntax) sift(b block, s *scanner, read func()) {
+	s.peek()
+	start, depth := s.at, s.depth
+	s.skip()
+	end := s.at
+	if valid := start + validPrefix(b.text[start:end]); s.fault == nil && valid < end {
+		s.failAt(valid, notUTF8)
+	} else if s.fault == nil {
+		s.at = start
+		read()
+	} else if j.array {
+		return
+	} else if next := bytes.Index(b.text[start:], []byte("\n{")); next >= 0 {
+		end = start + next + 1
+	}
+	if s.fault != nil {
+		b.reject(start, end, s.fault)
+	}
+	s.at, s.depth, s.fault = end, depth, nil
 }
 
 // eachInArray reads a part of the file's one array. Every block but the first starts after an object.
@@ -136,8 +166,10 @@ func (j jsonSyntax) survey(b block, observe func(string) bool) (*shape, *fault) 
 
 func (j jsonSyntax) parse(b block, rows *rowBuilder) *fault {
 	return j.each(b, func(s *scanner) {
-		rows.addMembers(s)
-		rows.endRow(s.at)
+		start := s.at
+		if rows.addMembers(s); s.fault == nil {
+			rows.endRow(start, s.at)
+		}
 	})
 }
 

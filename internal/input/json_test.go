@@ -45,7 +45,7 @@ func TestJSON(t *testing.T) {
 		{name: "not an object", files: jsonFile("{\"a\":1}\n7\n"), err: "line 2, byte 1: not valid JSON: expected an object"},
 		{name: "leading zero", files: jsonFile(`{"a":007}`), err: `column "a": not valid JSON`},
 		{name: "half a pair", files: jsonFile(`{"a":"\ud83d"}`), err: "half of a surrogate pair"},
-		{name: "Latin-1", files: jsonFile("{\"a\":1}\n{\"a\":\"\xeb\"}"), err: `line 2, column "a": the text is not UTF-8`},
+		{name: "in no encoding", files: jsonFile("{\"a\":1}\n{\"a\":\"\x81\"}"), err: `line 2, column "a": the text is not UTF-8`},
 		{name: "twice", files: jsonFile(`{"a":1,"a":2}`), err: `column "a": the object names it twice`},
 		{name: "deep", files: jsonFile(`{"a":` + strings.Repeat("[", 60_000)), err: "more than 64 levels"},
 		{name: "only empty objects", files: jsonFile(`{}`), err: "no columns"},
@@ -96,8 +96,8 @@ func FuzzJSON(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		checkBlockSize(t, data, Options{Format: "jsonl"})
-		checkBlockSize(t, data, Options{Format: "jsonl", Schema: schemaOf("a", str, "b", column.Map(str, column.List(double, true), true))})
+		checkBlockSize(t, data, Options{Form: Form{Format: "jsonl"}})
+		checkBlockSize(t, data, Options{Form: Form{Format: "jsonl"}, Schema: schemaOf("a", str, "b", column.Map(str, column.List(double, true), true))})
 
 		var want string
 		if s := (scanner{text: data}); s.peek() == '"' && utf8.Valid(data) && json.Unmarshal(data, &want) == nil && !strings.Contains(want, "\ufffd") {

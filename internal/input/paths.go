@@ -36,6 +36,8 @@ func (s *Source) addPath(ctx context.Context, path string) error {
 	switch {
 	case err != nil:
 		return unreadable(path, err)
+	case s.listing && !info.IsDir() && !info.Mode().IsRegular():
+		return nil
 	case info.IsDir():
 		return s.addFolder(ctx, path)
 	case info.Mode().IsRegular():
@@ -60,7 +62,7 @@ func (s *Source) addFolder(ctx context.Context, dir string) error {
 		if err == nil && !isHidden(entry.Name()) {
 			err = s.addPath(ctx, dir+separatorAfter(dir)+entry.Name())
 		}
-		if err != nil {
+		if err != nil && (!s.listing || !errors.Is(err, fs.ErrNotExist)) {
 			return err
 		}
 	}

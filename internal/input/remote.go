@@ -43,7 +43,7 @@ func (s *Source) addURL(ctx context.Context, url string, store storage.Store, na
 	}
 	// To an object store a folder is only the start of names.
 	files, listErr := at.below(ctx, strings.TrimSuffix(url, "/"))
-	if listErr == nil && files == nil && err != nil {
+	if listErr == nil && files == nil && err != nil && !s.listing {
 		return errs.Invalid("cannot read %s: there is no such file, and no input in a folder of that name", url)
 	}
 	s.files = append(s.files, files...)

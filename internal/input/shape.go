@@ -1,6 +1,8 @@
 package input
 
 import (
+	"math"
+
 	"github.com/tarnlake/tarn/internal/literal"
 )
 
@@ -29,11 +31,12 @@ const maxStructFields = 1000
 // shape sums up the values of a column: all it takes to choose a type that holds each of them.
 // Shapes merge, and the result does not depend on how the values were split among them.
 type shape struct {
-	kinds  kinds
-	padded bool // a value had spaces around it
+	kinds   kinds
+	respelt bool // a value had spaces around it, or was a number in another notation
 
-	notLong, notDouble bool
-	whole, scale       int // the most digits before and after the point
+	notInt, notLong, notDouble bool
+	whole, scale               int // the most digits before and after the point
+	needed                     int // scale, without the zeros at the end
 
 	element *shape // of lists
 
@@ -61,7 +64,7 @@ func (s *shape) addField(name string) int {
 func (s *shape) observeCell(cell []byte) {
 	text := trim(cell)
 	if len(text) < len(cell) {
-		s.padded = true
+		s.respelt = true
 	}
 	switch {
 	case len(text) == 0:
@@ -89,7 +92,19 @@ func (s *shape) observeNumber(text []byte) bool {
 	}
 	s.notDouble = s.notDouble || !n.fitsDouble(text)
 	s.whole, s.scale = max(s.whole, n.digits-n.scale), max(s.scale, n.scale)
+	if n.scale > s.needed || !s.notInt {
+		s.observeSize(n)
+	}
 	return true
+}
+
+// observeSize takes in what decides whether a column must be widened for a number.
+func (s *shape) observeSize(n number) {
+	for n.scale > 0 && n.digits <= 19 && n.mantissa%10 == 0 {
+		n.scale, n.digits, n.mantissa = n.scale-1, n.digits-1, n.mantissa/10
+	}
+	whole := n.digits - n.scale
+	s.needed, s.notInt = max(s.needed, n.scale), s.notInt || whole > 10 || whole == 10 && (n.scale != 0 || n.mantissa > math.MaxInt32)
 }
 
 // observeString takes in text that is neither a number nor a boolean.
@@ -101,11 +116,15 @@ func (s *shape) observeString(text []byte) {
 		s.kinds |= kindZonedTime
 	case ok && !t.Finer:
 		s.kinds |= kindLocalTime
-	case string(text) == "NaN" || string(text) == "Infinity" || string(text) == "-Infinity":
+	case isNonFinite(text):
 		s.kinds |= kindNonFinite
 	default:
 		s.kinds |= kindText
 	}
+}
+
+func isNonFinite(text []byte) bool {
+	return string(text) == "NaN" || string(text) == "Infinity" || string(text) == "-Infinity"
 }
 
 // observeJSON takes in the next value of in.
@@ -175,7 +194,8 @@ func (s *shape) becomeMap() {
 // merge takes in the values of other, which must not be used afterwards.
 func (s *shape) merge(other *shape) {
 	s.kinds |= other.kinds
-	s.padded = s.padded || other.padded
+	s.respelt = s.respelt || other.respelt
+	s.notInt, s.needed = s.notInt || other.notInt, max(s.needed, other.needed)
 	s.notLong, s.notDouble = s.notLong || other.notLong, s.notDouble || other.notDouble
 	s.whole, s.scale = max(s.whole, other.whole), max(s.scale, other.scale)
 	s.element, s.entries = merged(s.element, other.element), merged(s.entries, other.entries)

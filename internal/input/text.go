@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -33,6 +34,7 @@ type textReader struct {
 	pool       *parallel.Pool
 	blockBytes int
 	infer      bool
+	lenient    bool
 	mayGrow    func(name string) bool
 }
 
@@ -55,6 +57,9 @@ func (t *textReader) survey(ctx context.Context) ([]inputColumn, error) {
 	all := recordShape(names)
 	if !listed || t.infer && len(names) > 0 {
 		survey := func(b block) (*shape, error) {
+			if t.lenient {
+				b.reject = func(int, int, *fault) {} // the next pass reports it
+			}
 			records, f := t.syntax.survey(b, t.observes)
 			return records, t.explain(b, f)
 		}
@@ -80,30 +85,31 @@ func (t *textReader) survey(ctx context.Context) ([]inputColumn, error) {
 
 var tooManyColumns = fmt.Sprintf("there are more than %d columns, the limit", maxColumns)
 
-func (t *textReader) batches(ctx context.Context, schema *arrow.Schema, p *part, done func(int64)) iter.Seq2[arrow.RecordBatch, error] {
-	type parsed struct {
-		batch    arrow.RecordBatch
-		position int64
-	}
+func (t *textReader) batches(ctx context.Context, schema *arrow.Schema, p *part, done func(int64)) iter.Seq2[Placed, error] {
 	var names nameIndex
 	for _, c := range p.columns {
 		names.add(c.name)
 	}
-	parse := func(b block) (parsed, error) {
+	parse := func(b block) (Placed, error) {
 		rows := newRowBuilder(schema, names, p.targets, b)
-		if f := t.syntax.parse(b, rows); f != nil {
-			return parsed{}, t.explain(b, f)
+		placed := Placed{File: p.name, block: b, eol: t.syntax.framing().eol}
+		if t.lenient {
+			b.reject = placed.rejecter(rows)
 		}
-		return parsed{rows.batch(), b.position}, nil
+		if f := t.syntax.parse(b, rows); f != nil {
+			return Placed{}, t.explain(b, f)
+		}
+		placed.Batch, placed.starts = rows.batch(), rows.starts
+		return placed, nil
 	}
 	// A null takes room in a batch even where it takes none in the text, so wide rows come fewer at a time.
 	maxRows := max(1, min(maxBatchRows, t.blockBytes/2/countLeaves(arrow.StructOf(schema.Fields()...))))
-	return func(yield func(arrow.RecordBatch, error) bool) {
+	return func(yield func(Placed, error) bool) {
 		for result, err := range parallel.Map(ctx, t.pool, t.blocks(maxRows), parse) {
-			if !yield(result.batch, err) || err != nil {
+			if !yield(result, err) || err != nil {
 				return
 			}
-			done(result.position)
+			done(result.block.position)
 		}
 	}
 }
@@ -135,4 +141,22 @@ func countLeaves(t arrow.DataType) int {
 		}
 	}
 	return max(leaves, 1)
+}
+
+// complete adds to the columns of a JSON file those that Options.Sparse asks for. With Lenient it
+// does so too, if there are none, so that the file's bad records are read.
+func (t *textReader) complete(columns []inputColumn, opts Options) []inputColumn {
+	if _, listed := t.syntax.header(); listed || !opts.Sparse && (!opts.Lenient || len(columns) > 0) {
+		return columns
+	}
+	has := map[string]bool{}
+	for _, c := range columns {
+		has[strings.ToLower(legalName(c.name))] = true
+	}
+	for _, field := range opts.Schema.Fields() {
+		if !has[strings.ToLower(field.Name)] {
+			columns = append(columns, inputColumn{name: field.Name, shape: &shape{}})
+		}
+	}
+	return columns
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // utf16Reader turns UTF-16 into UTF-8. The decoder of x/text would pass damage off as U+FFFD; this
-// one makes it a byte that is not UTF-8, which the parsers report with its line.
+// one makes it notText.
 type utf16Reader struct {
 	r         *bufio.Reader
 	bigEndian bool
@@ -43,7 +43,7 @@ func (u *utf16Reader) decode(raw []byte, last bool) (used int) {
 		if utf8.ValidRune(r) {
 			out = utf8.AppendRune(out, r)
 		} else {
-			out = append(out, 0xff)
+			out = append(out, notText)
 		}
 		used = min(used+size, len(raw))
 	}

@@ -1,5 +1,5 @@
 // Package output writes record batches as text or as files: exactly for programs, and aligned for
-// people. Package input reads the CSV, JSON and Parquet forms back to the same values.
+// people. Package input reads the CSV, JSON, Parquet and Arrow forms back to the same values.
 package output
 
 import (
@@ -25,6 +25,8 @@ const (
 	JSON    = "json"  // one array of objects
 	Parquet = "parquet"
 	Arrow   = "arrow" // an IPC stream
+
+	Spreadsheet = "spreadsheet" // CSV in which no text is a formula
 )
 
 // FormatOf returns the format that the extension of path stands for.
@@ -52,7 +54,9 @@ func Write(ctx context.Context, w io.Writer, format string, schema *arrow.Schema
 	case Table:
 		return writeTable(ctx, w, schema, batches)
 	case CSV:
-		return writeText(ctx, w, pool, csvForm(schema), batches)
+		return writeText(ctx, w, pool, csvForm(schema, csvCell), batches)
+	case Spreadsheet:
+		return writeText(ctx, w, pool, spreadsheetForm(schema), batches)
 	case JSONL:
 		return writeText(ctx, w, pool, jsonLinesForm(schema), batches)
 	case JSON:

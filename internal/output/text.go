@@ -92,7 +92,7 @@ func jsonArrayForm(schema *arrow.Schema) form {
 	}}
 }
 
-func csvForm(schema *arrow.Schema) form {
+func csvForm(schema *arrow.Schema, cell func(arrow.Array) printer) form {
 	names := make([]string, schema.NumFields())
 	for i, field := range schema.Fields() {
 		// A reader that detects the separator must not find another one in the header.
@@ -100,13 +100,13 @@ func csvForm(schema *arrow.Schema) form {
 			names[i] = string(appendQuoted(nil, []byte(field.Name)))
 		}
 	}
-	return form{head: strings.Join(names, ",") + "\n", rows: csvRow}
+	return form{head: strings.Join(names, ",") + "\n", rows: func(columns []arrow.Array) printer { return csvRow(columns, cell) }}
 }
 
-func csvRow(columns []arrow.Array) printer {
+func csvRow(columns []arrow.Array, cell func(arrow.Array) printer) printer {
 	cells := make([]printer, len(columns))
 	for c, arr := range columns {
-		cells[c] = orNull(arr, "", csvCell(arr))
+		cells[c] = orNull(arr, "", cell(arr))
 	}
 	return func(dst []byte, i int) []byte {
 		for c, cell := range cells {

@@ -37,6 +37,15 @@ func (s *Schema) NewDecoder(want func(name string) bool) *Decoder {
 
 // Add decodes a datum, which must fill data exactly. It keeps no reference to data.
 func (d *Decoder) Add(data []byte) error {
+	rest, err := d.AddFirst(data)
+	if len(rest) > 0 {
+		return fmt.Errorf("the last column ends after %d of its %d bytes", len(data)-len(rest), len(data))
+	}
+	return err
+}
+
+// AddFirst is Add for the datum that data starts with.
+func (d *Decoder) AddFirst(data []byte) (rest []byte, _ error) {
 	d.in, d.room = NewCursor(data), math.MaxInt32
 	for i, b := range d.targets {
 		if b == nil {
@@ -45,14 +54,11 @@ func (d *Decoder) Add(data []byte) error {
 			d.read(b)
 		}
 		if d.in.err != nil {
-			return fmt.Errorf("column %q: %w", d.fields[i].field.Name, d.in.err)
+			return nil, fmt.Errorf("column %q: %w", d.fields[i].field.Name, d.in.err)
 		}
 	}
-	if d.in.pos < len(data) {
-		return fmt.Errorf("the last column ends after %d of its %d bytes", d.in.pos, len(data))
-	}
 	d.rows++
-	return nil
+	return data[d.in.pos:], nil
 }
 
 // Rows returns the number of rows that the next batch has so far.

@@ -17,28 +17,52 @@ import (
 	"github.com/tarnlake/tarn/internal/parallel"
 )
 
-type parquetReader struct {
-	file  *file
-	pool  *parallel.Pool
-	infer bool
-	rows  int64
+// container is an open file of a format that declares its types.
+type container interface {
+	Schema() *arrow.Schema
+	Rows() int64 // 0 if it is not known ahead
+	read(ctx context.Context, wanted []int) column.Batches
 }
 
-func (r *parquetReader) open(ctx context.Context) (f *parquet.File, release func(), err error) {
-	src, release, err := r.file.source()
-	if err != nil {
-		return nil, nil, err
-	}
-	if f, err = parquet.Open(ctx, src); err != nil {
+type parquetFile struct {
+	*parquet.File
+	pool *parallel.Pool
+}
+
+func (f parquetFile) read(ctx context.Context, wanted []int) column.Batches {
+	return f.Batches(ctx, f.pool, wanted)
+}
+
+// typedReader reads a container.
+type typedReader struct {
+	file   *file
+	format string // as people write it
+	pool   *parallel.Pool
+	infer  bool
+	rows   int64 // as far as they are known
+}
+
+func (r *typedReader) open(ctx context.Context) (c container, release func(), err error) {
+	open := map[string]func(context.Context, *file) (container, func(), error){"Parquet": r.openParquet, "Avro": openAvro, "Arrow": openArrow}[r.format]
+	if c, release, err = open(ctx, r.file); err != nil && release != nil {
 		release()
 		return nil, nil, r.damaged(ctx, err)
 	}
-	return f, release, nil
+	return c, release, err
+}
+
+func (r *typedReader) openParquet(ctx context.Context, f *file) (container, func(), error) {
+	src, release, err := f.source()
+	if err != nil {
+		return nil, nil, err
+	}
+	opened, err := parquet.Open(ctx, src)
+	return parquetFile{opened, r.pool}, release, err
 }
 
 // damaged makes the decoder's error one of bad input. It does not wrap it: errs.ErrCorrupt would
 // say that the table is damaged.
-func (r *parquetReader) damaged(ctx context.Context, err error) error {
+func (r *typedReader) damaged(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -49,10 +73,10 @@ func (r *parquetReader) damaged(ctx context.Context, err error) error {
 	if rest, ok := strings.CutPrefix(reason, r.file.name+" "); ok {
 		reason = "it " + rest
 	}
-	return errs.Invalid("cannot read %s as Parquet: %s", r.file.name, reason)
+	return errs.Invalid("cannot read %s as %s: %s", r.file.name, r.format, reason)
 }
 
-func (r *parquetReader) survey(ctx context.Context) ([]inputColumn, error) {
+func (r *typedReader) survey(ctx context.Context) ([]inputColumn, error) {
 	f, release, err := r.open(ctx)
 	if err != nil {
 		return nil, err
@@ -66,11 +90,11 @@ func (r *parquetReader) survey(ctx context.Context) ([]inputColumn, error) {
 	return columns, nil
 }
 
-func (r *parquetReader) batches(ctx context.Context, schema *arrow.Schema, p *part, done func(int64)) iter.Seq2[arrow.RecordBatch, error] {
-	return func(yield func(arrow.RecordBatch, error) bool) {
+func (r *typedReader) batches(ctx context.Context, schema *arrow.Schema, p *part, done func(int64)) iter.Seq2[Placed, error] {
+	return func(yield func(Placed, error) bool) {
 		f, release, err := r.open(ctx)
 		if err != nil {
-			yield(nil, err)
+			yield(Placed{}, err)
 			return
 		}
 		defer release()
@@ -81,28 +105,32 @@ func (r *parquetReader) batches(ctx context.Context, schema *arrow.Schema, p *pa
 			}
 		}
 		var row int64
-		for stored, err := range f.Batches(ctx, r.pool, wanted) {
+		for stored, err := range f.read(ctx, wanted) {
 			if err != nil {
-				yield(nil, r.damaged(ctx, err))
+				yield(Placed{}, r.damaged(ctx, err))
 				return
 			}
 			for from, rows := 0, int(stored.NumRows()); from < rows; from += maxBatchRows {
 				batch, err := r.convert(column.Slice(stored, from, min(from+maxBatchRows, rows)), row, schema, p, wanted)
-				if !yield(batch, err) || err != nil {
+				if err == nil {
+					r.rows = max(r.rows, row+batch.NumRows())
+				}
+				if !yield(Placed{Batch: batch, File: p.name, first: row}, err) || err != nil {
 					return
 				}
-				row += batch.NumRows()
-				done(int64(float64(p.size) * float64(row) / float64(max(row, r.rows))))
+				if row += batch.NumRows(); f.Rows() > 0 {
+					done(int64(float64(p.size) * float64(row) / float64(r.rows)))
+				}
 			}
 		}
 		if err := r.file.checkSame(ctx); err != nil {
-			yield(nil, err)
+			yield(Placed{}, err)
 		}
 	}
 }
 
 // convert puts the wanted columns of p, from the given row on, into schema.
-func (r *parquetReader) convert(stored arrow.RecordBatch, row int64, schema *arrow.Schema, p *part, wanted []int) (arrow.RecordBatch, error) {
+func (r *typedReader) convert(stored arrow.RecordBatch, row int64, schema *arrow.Schema, p *part, wanted []int) (arrow.RecordBatch, error) {
 	arrays, rows := make([]arrow.Array, schema.NumFields()), int(stored.NumRows())
 	for i, c := range wanted {
 		target := p.targets[c]
@@ -171,7 +199,7 @@ func finerThanMicros(a arrow.Array) func(i int) bool {
 	}
 }
 
-func (r *parquetReader) locate(_ context.Context, row int64) (place string, rows int64, err error) {
+func (r *typedReader) locate(_ context.Context, row int64) (place string, rows int64, err error) {
 	if row >= 0 && row < r.rows {
 		place = fmt.Sprintf("row %d", row+1)
 	}
