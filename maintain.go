@@ -126,8 +126,8 @@ func compactEvery(s *snapshot.Snapshot) int {
 }
 
 // serveAfter follows a write, which stands whatever happens here.
-func (t *Table) serveAfter(ctx context.Context, s *snapshot.Snapshot, now timeline.Timeline, written *WriteResult) {
-	manual := s.Settings[snapshot.SettingServices] == "manual"
+func (t *Table) serveAfter(ctx context.Context, s *snapshot.Snapshot, now timeline.Timeline, manual bool, written *WriteResult) {
+	manual = manual || s.Settings[snapshot.SettingServices] == "manual"
 	if manual && len(plugin.Definitions(s.Settings)) == 0 {
 		return
 	}

@@ -5,6 +5,8 @@ import (
 	"context"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/tarnlake/tarn/internal/errs"
 	"github.com/tarnlake/tarn/internal/filegroup"
 	"github.com/tarnlake/tarn/internal/format/action"
@@ -50,6 +52,11 @@ type WriteOptions struct {
 	// Meta is recorded with the commit. One that changes nothing also carries forward that of the
 	// write before it.
 	Meta map[string]string
+	// IfMeta makes the write fail with ErrConflict unless, as it commits, Snapshot.LastMeta for these
+	// keys has these values; "" stands for none. With a checkpoint in Meta, a batch is so written once.
+	IfMeta map[string]string
+	// NoServices leaves compacting, cleaning and archiving to a later write, or to Table.Maintain.
+	NoServices bool
 	// FileSize and Codec, if set, override the table's for this write.
 	FileSize Size
 	Codec    Codec
@@ -107,17 +114,34 @@ func (t *Table) Write(ctx context.Context, rows Batches, opts WriteOptions) (Wri
 	input := write.NewInput(rows)
 	defer input.Close()
 	return t.write(ctx, opts, input.Repeatable, func(s *snapshot.Snapshot, format *filegroup.Format, o write.Options) (write.Result, error) {
-		if o.Operation = operations[opts.Operation]; o.Operation == "" && len(s.Config.Key) > 0 {
-			o.Operation = action.Upsert
-		} else if o.Operation == "" {
-			o.Operation = action.Insert
-		}
+		o.Operation = cmp.Or(operations[opts.Operation], defaultOperation(s))
 		s, err := s.WithKeyForm(ctx)
 		if err != nil {
 			return write.Result{}, err
 		}
 		return input.Write(ctx, s, format, o)
 	})
+}
+
+func defaultOperation(s *snapshot.Snapshot) string {
+	if len(s.Config.Key) > 0 {
+		return action.Upsert
+	}
+	return action.Insert
+}
+
+// Check returns what Table.Write would have against some rows and their columns, such as a *RowError
+// for a null key. It does not compare them with the stored rows.
+func (s *Snapshot) Check(ctx context.Context, rows arrow.RecordBatch) error {
+	state, err := s.state.WithKeyForm(ctx)
+	if err != nil {
+		return err
+	}
+	format, err := fileFormat(state, 0, "")
+	if err != nil {
+		return err
+	}
+	return write.Check(ctx, state, format, defaultOperation(state), rows)
 }
 
 // Delete commits the removal of the rows that match a filter. It ignores opts.Operation.
@@ -145,8 +169,8 @@ func (t *Table) write(ctx context.Context, opts WriteOptions, repeatable func() 
 	var r write.Result
 	c := change{dryRun: opts.DryRun, repeatable: repeatable, run: func(base *snapshot.Snapshot) error {
 		format, err := fileFormat(base, opts.FileSize, opts.Codec)
-		if s = base; err == nil {
-			r, err = run(s, format, write.Options{Partial: opts.Partial, DryRun: opts.DryRun, Meta: opts.Meta})
+		if s, err = base, cmp.Or(err, checkMeta(ctx, base, opts.IfMeta)); err == nil {
+			r, err = run(s, format, write.Options{Partial: opts.Partial, DryRun: opts.DryRun, Meta: opts.Meta, IfMeta: opts.IfMeta})
 		}
 		return err
 	}}
@@ -176,7 +200,7 @@ func (t *Table) write(ctx context.Context, opts WriteOptions, repeatable func() 
 		result.Plan = append(result.Plan, step)
 	}
 	if !opts.DryRun {
-		t.serveAfter(ctx, s, r.Timeline, &result)
+		t.serveAfter(ctx, s, r.Timeline, opts.NoServices, &result)
 	}
 	if s.Config.Version == 6 && strings.Contains(s.Schema.Avro, "local-timestamp") {
 		result.Warnings = append(result.Warnings, "Hudi 0.15 and older cannot read a timestamp without a zone")

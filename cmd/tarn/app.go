@@ -126,10 +126,10 @@ Exit status: 0 done, 1 failed, 2 wrong usage or bad input, 3 lost to another wri
 
 	root.SetUsageTemplate(usageTemplate)
 	root.AddCommand(
-		a.demoCommand(), a.createCommand(), a.writeCommand(), a.deleteCommand(),
+		a.demoCommand(), a.createCommand(), a.writeCommand(), a.ingestCommand(), a.deleteCommand(),
 		a.scanCommand(), a.getCommand(), a.explainCommand(), a.clusterCommand(), a.compactCommand(),
 		a.cleanCommand(), a.archiveCommand(), a.maintainCommand(),
-		a.indexCommand(), a.metadataCommand(), a.serveCommand(),
+		a.indexCommand(), a.metadataCommand(), a.serveCommand(), a.syncCommand(),
 		a.rollbackCommand(), a.savepointCommand(), a.restoreCommand(), a.verifyCommand(),
 		a.infoCommand(), a.timelineCommand(), a.filesCommand(), a.inspectCommand(), a.configCommand(),
 	)

@@ -15,24 +15,12 @@ import (
 	"github.com/tarnlake/tarn/internal/input"
 )
 
-// evolved returns the columns that a table would have after a write of some.
-func evolved(def tarn.Definition, columns *arrow.Schema) (*arrow.Schema, error) {
-	table, err := schema.New("table", def.Schema)
-	if err == nil {
-		table, err = table.Evolve(columns, input.FixedColumns(def))
-	}
-	if err != nil {
-		return nil, err
-	}
-	return table.Data, nil
-}
-
 // declare returns a table's columns as --schema, which may be nil, changes them, and those that it names.
 func declare(def tarn.Definition, flag *arrow.Schema) (columns *arrow.Schema, named []string, err error) {
 	if flag == nil {
 		return def.Schema, nil, nil
 	}
-	if columns, err = evolved(def, flag); err != nil {
+	if columns, err = input.Evolved(def, flag); err != nil {
 		return nil, nil, errs.Invalid("--schema contradicts the table: %w", err)
 	}
 	for _, field := range flag.Fields() {
@@ -110,7 +98,7 @@ func (a *app) noteUnused(before, declared *arrow.Schema, src *source) {
 // noteEvolution says how a write has changed the columns, or after a dry run would. The write has
 // succeeded, so failing to find that out is no error.
 func (a *app) noteEvolution(ctx context.Context, table *tarn.Table, before tarn.Definition, src *source, dryRun bool) {
-	expected, err := evolved(before, src.Schema())
+	expected, err := input.Evolved(before, src.Schema())
 	if err == nil && (dryRun || expected.Equal(before.Schema)) {
 		a.noteFields("would add", "would widen", "", before.Schema.Fields(), expected.Fields())
 	} else if after, err := table.Definition(ctx); err == nil {

@@ -49,6 +49,14 @@ func openStore(ctx context.Context, location string) (storage.Store, error) {
 	return open(ctx, location)
 }
 
+// folderStore is openStore, also for a folder on local disk.
+func folderStore(ctx context.Context, location string) (storage.Store, error) {
+	if store, err := openStore(ctx, location); store != nil || err != nil {
+		return store, err
+	}
+	return storage.Local(location)
+}
+
 // locate returns the store that holds the file or folder at a URL, and its name there. For a place
 // on local disk the store is nil.
 func (a *app) locate(ctx context.Context, location string) (store storage.Store, name string, err error) {

@@ -198,10 +198,35 @@ def reach_s3(spark: SparkSession, request: Request) -> None:
     subprocess.run([*javac, "S3StorageLockClient.java"], check=True)
 
 
-VERBS = {
-    verb.__name__: verb
-    for verb in (read, read_with_rust, read_archive, count_files, write, sql, rollback, lock, unlock, reach_s3)
-}
+def hive_sync(spark: SparkSession, request: Request) -> None:
+    properties = java(spark).java.util.Properties()
+    properties.putAll(meta_client(spark, request).getTableConfig().getProps())
+    properties.putAll(request.options)
+    settings = java(spark).org.apache.hadoop.conf.Configuration(hadoop_settings(spark))
+    tool = java(spark).org.apache.hudi.hive.HiveSyncTool(properties, settings)
+    try:
+        tool.syncHoodieTable()
+    finally:
+        tool.close()
+
+
+def hive_sql(spark: SparkSession, request: Request) -> None:
+    """A session cannot change its catalog, so this makes another, and then puts the first one back."""
+    sessions = java(spark).org.apache.spark.sql.SparkSession
+    sessions.clearActiveSession()
+    sessions.clearDefaultSession()
+    try:
+        builder = sessions.builder().enableHiveSupport()
+        for name, value in (HUDI_DEFAULTS | request.options).items():
+            builder = builder.config(name, value)
+        builder.getOrCreate().sql(request.sql).write().parquet(request.rows)
+    finally:
+        sessions.setActiveSession(spark._jsparkSession)
+        sessions.setDefaultSession(spark._jsparkSession)
+
+
+READS = (read, read_with_rust, read_archive, count_files)
+VERBS = {verb.__name__: verb for verb in (*READS, write, sql, rollback, lock, unlock, reach_s3, hive_sync, hive_sql)}
 
 
 def main(jars: list[str]) -> None:

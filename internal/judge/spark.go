@@ -186,6 +186,22 @@ func (s Spark) SQL(statement string, options ...Options) Rows {
 	return s.fetch(request{Verb: "sql", SQL: statement, Options: merged(options...)})
 }
 
+// HiveSync runs Hudi's own sync of a table to a metastore.
+func (s Spark) HiveSync(table, metastore, database, name string) {
+	s.t.Helper()
+	s.call(request{Verb: "hive_sync", Table: table, Options: Options{
+		"hoodie.datasource.hive_sync.metastore.uris": metastore, "hoodie.datasource.hive_sync.mode": "hms",
+		"hoodie.datasource.hive_sync.database": database, "hoodie.datasource.hive_sync.table": name,
+		"hoodie.datasource.hive_sync.support_timestamp": "true", "hoodie.datasource.meta.sync.base.path": "file:" + table,
+	}})
+}
+
+// HiveSQL is SQL on the tables of a metastore.
+func (s Spark) HiveSQL(metastore, statement string) Rows {
+	s.t.Helper()
+	return s.fetch(request{Verb: "hive_sql", SQL: statement, Options: Options{"hive.metastore.uris": metastore}})
+}
+
 // Check fails the test on an error.
 func Check(t *testing.T, err error) {
 	t.Helper()

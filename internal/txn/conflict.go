@@ -24,10 +24,17 @@ type Claims struct {
 	Partitions map[string]bool
 	// Table is Partitions for all of them.
 	Table bool
+	// Meta is values in the metadata of commits, such as a checkpoint, that no other may record differently.
+	Meta map[string]string
 }
 
 // clash says how another commit breaks the claims, or returns "".
 func (c Claims) clash(other *action.Commit) string {
+	for key, value := range c.Meta {
+		if theirs, ok := other.Extra[key]; ok && theirs != value && !other.MovesRows() {
+			return "changed " + key
+		}
+	}
 	for partition, stats := range other.Stats {
 		for _, stat := range stats {
 			if c.Groups[filegroup.ID{Partition: partition, FileID: stat.FileID}] {
@@ -49,7 +56,7 @@ func (c Claims) clash(other *action.Commit) string {
 	return ""
 }
 
-func (c Claims) none() bool { return len(c.Groups)+len(c.Partitions) == 0 && !c.Table }
+func (c Claims) none() bool { return len(c.Groups)+len(c.Partitions)+len(c.Meta) == 0 && !c.Table }
 
 // CheckKept fails if a commit of an earlier timeline was undone since, or if a restore or the
 // rollback of a commit is under way. own is a pending instant that must not be undone either.

@@ -85,6 +85,7 @@ func (j *job) commit(ctx context.Context, p plan, write func(*txn.Tx) ([]action.
 		}
 		workload.Stats[task.Partition] = append(workload.Stats[task.Partition], stat)
 	}
+	p.claims.Meta = j.IfMeta
 	spec := txn.Spec{Action: timeline.Commit, Operation: j.Operation, Workload: workload, Claims: p.claims, Replaces: p.replaces, Meta: j.Meta, Evolves: j.evolves, Salvage: p.salvage}
 	if j.logs() {
 		spec.Action = timeline.DeltaCommit

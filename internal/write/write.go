@@ -30,6 +30,7 @@ type Options struct {
 	Partial   bool   // an update keeps the stored values of columns that the input lacks
 	DryRun    bool
 	Meta      map[string]string
+	IfMeta    map[string]string // as txn.Claims.Meta
 }
 
 // Result is what a write did, or with DryRun would do.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/colinmarc/hdfs/v2"
@@ -18,13 +17,7 @@ const HDFSUser = "tarn"
 func HDFS(t testing.TB) string {
 	t.Helper()
 	// Spark's jars hold Hadoop's client, on which the jar of the servers builds.
-	jar, python := Installed(t, "TARN_HDFS_JAR"), Installed(t, "TARN_SPARK_PYTHON")
-	sparkJars, err := exec.CommandContext(t.Context(), python, "-c",
-		"import importlib.util as u; print(u.find_spec('pyspark').submodule_search_locations[0])").Output()
-	if err != nil {
-		t.Fatalf("%s has no pyspark: %v", python, err)
-	}
-	classPath := filepath.Join(strings.TrimSpace(string(sparkJars)), "jars", "*") + string(filepath.ListSeparator) + jar
+	classPath := sparkJars(t) + string(filepath.ListSeparator) + Installed(t, "TARN_HDFS_JAR")
 	address, dir := Address(FreePort(t)), t.TempDir()
 	settings := []string{
 		"fs.defaultFS=hdfs://" + address, "hadoop.tmp.dir=" + dir, "dfs.replication=1", "dfs.blocksize=4m",

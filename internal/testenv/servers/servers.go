@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -102,4 +103,16 @@ func (p *Process) Await(t testing.TB, ready func() error) {
 func (p *Process) output() []byte {
 	output, _ := os.ReadFile(p.log) // only to explain another failure
 	return output[max(0, len(output)-4000):]
+}
+
+// sparkJars returns the class path of the jars that come with Spark.
+func sparkJars(t testing.TB) string {
+	t.Helper()
+	python := Installed(t, "TARN_SPARK_PYTHON")
+	home, err := exec.CommandContext(t.Context(), python, "-c",
+		"import importlib.util as u; print(u.find_spec('pyspark').submodule_search_locations[0])").Output()
+	if err != nil {
+		t.Fatalf("%s has no pyspark: %v", python, err)
+	}
+	return filepath.Join(strings.TrimSpace(string(home)), "jars", "*")
 }

@@ -1,0 +1,19 @@
+<!-- The jars of the broker that the tests start. Without slf4j-simple it logs nothing. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>tarn</groupId>
+  <artifactId>kafka</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka_2.13</artifactId>
+      <version>${kafka.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>1.7.36</version>
+    </dependency>
+  </dependencies>
+</project>

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tarnlake/tarn/internal/errs"
+	"github.com/tarnlake/tarn/internal/ingest"
+)
+
+// kafkaFlags has no secrets, which as flags every user of the machine could see.
+type kafkaFlags struct {
+	opts          ingest.KafkaOptions
+	tls           bool
+	ca, cert, key string
+}
+
+func (f *kafkaFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.BoolVar(&f.opts.Debezium, "debezium", false, "the messages are Debezium's change events")
+	flags.StringVar(&f.opts.Registry, "schema-registry", "", "read Avro with the registry at `URL`, as $TARN_REGISTRY_USER with $TARN_REGISTRY_PASSWORD")
+	flags.BoolVar(&f.tls, "kafka-tls", false, "connect to the brokers with TLS")
+	flags.StringVar(&f.ca, "kafka-ca", "", "with TLS, also trust the certificates in the PEM `FILE`")
+	flags.StringVar(&f.cert, "kafka-cert", "", "with TLS, present the certificate in the PEM `FILE`")
+	flags.StringVar(&f.key, "kafka-key", "", "the PEM `FILE` with that certificate's key")
+	choiceFlag(cmd, &f.opts.SASL, "kafka-sasl", "log in as $TARN_KAFKA_USER with $TARN_KAFKA_PASSWORD", "plain", "scram-sha-256", "scram-sha-512")
+	cmd.MarkFlagsRequiredTogether("kafka-cert", "kafka-key")
+}
+
+func (f kafkaFlags) source(url string) (_ ingest.Source, err error) {
+	opts := f.opts
+	opts.User, opts.Password = os.Getenv("TARN_KAFKA_USER"), os.Getenv("TARN_KAFKA_PASSWORD")
+	opts.RegistryUser, opts.RegistryPassword = os.Getenv("TARN_REGISTRY_USER"), os.Getenv("TARN_REGISTRY_PASSWORD")
+	if opts.SASL != "" && (opts.User == "" || opts.Password == "") {
+		return nil, errs.Invalid("--kafka-sasl needs the variables TARN_KAFKA_USER and TARN_KAFKA_PASSWORD")
+	}
+	if f.tls || f.ca != "" || f.cert != "" {
+		if opts.TLS, err = f.tlsConfig(); err != nil {
+			return nil, err
+		}
+	}
+	return ingest.Kafka(url, opts)
+}
+
+func (f kafkaFlags) tlsConfig() (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if f.ca != "" {
+		pem, err := os.ReadFile(f.ca)
+		if err != nil {
+			return nil, errs.Invalid("--kafka-ca: %w", err)
+		}
+		if config.RootCAs, err = x509.SystemCertPool(); err != nil {
+			config.RootCAs = x509.NewCertPool()
+		}
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, errs.Invalid("--kafka-ca: %s has no certificate in PEM form", f.ca)
+		}
+	}
+	if f.cert != "" {
+		pair, err := tls.LoadX509KeyPair(f.cert, f.key)
+		if err != nil {
+			return nil, errs.Invalid("--kafka-cert and --kafka-key: %w", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}

@@ -1,0 +1,41 @@
+package catalog
+
+import (
+	"context"
+	"strings"
+
+	"github.com/tarnlake/tarn"
+	"github.com/tarnlake/tarn/storage"
+)
+
+// manifestName is where Hudi's sync to BigQuery keeps it.
+const manifestName = ".hoodie/absolute-path-manifest/latest-snapshot.csv"
+
+// Manifest is a list of the current base files, one to a line.
+type Manifest struct {
+	Path  string `json:"path"`
+	Files int    `json:"files"`
+	Logs  int    `json:"logs"` // whose changes those files lack
+}
+
+// WriteManifest replaces the list in the table's store.
+func WriteManifest(ctx context.Context, table *tarn.Table, store storage.Store, dryRun bool) (Manifest, error) {
+	plain := func(name string) string { return strings.TrimPrefix(withoutS3A(store.URI(name)), "file:") }
+	m := Manifest{Path: plain(manifestName)}
+	s, err := table.Snapshot(ctx)
+	if err != nil {
+		return m, err
+	}
+	files, err := s.Files(ctx)
+	var lines []byte
+	for _, f := range files {
+		if m.Logs += len(f.Logs); f.Base != "" {
+			lines = append(append(lines, plain(f.Base)...), '\n')
+			m.Files++
+		}
+	}
+	if err != nil || dryRun {
+		return m, err
+	}
+	return m, store.Put(ctx, manifestName, lines)
+}

@@ -1,0 +1,218 @@
+// Package ingest feeds a table from a folder, a Kafka topic or another table, a batch at a time.
+//
+// Each commit records how far the source has been read, and is made only if the table's checkpoint is
+// still the one that its batch started from. So every record takes effect once, however often the
+// process dies and however many run. docs/ingest.md has the rules as users see them.
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn"
+	"github.com/tarnlake/tarn/internal/errs"
+	"github.com/tarnlake/tarn/internal/input"
+	"github.com/tarnlake/tarn/storage"
+)
+
+// Options says where the rows go, and at what pace.
+type Options struct {
+	Location string
+	Table    tarn.Options
+	// Definition makes the table if there is none. Otherwise its Schema declares columns, and its FileSize and Codec apply.
+	Definition tarn.Definition
+	Input      input.Options // of which the form and the resources count
+
+	Where  string
+	Select []string
+
+	Continuous bool
+	BatchSize  int64         // bytes of the source
+	BatchTime  time.Duration // to collect a batch, and between two looks at a source that has nothing
+	IdleCommit time.Duration // without records, after which an empty commit is made
+
+	Checkpoint string // to move to, unless the last commit was made with the same
+	FromStart  bool
+	DryRun     bool // read and check one batch
+
+	// Sync, if set, publishes the table after each round of services, and at the end of a run that has caught up.
+	Sync func(ctx context.Context) error
+
+	DeadLetter storage.Store // if nil, a bad record is an error
+	Listen     string        // HOST:PORT for metrics and health
+	Log        *slog.Logger
+}
+
+// Result sums up the commits.
+type Result struct {
+	Commits    int    `json:"commits"`
+	Inserted   int64  `json:"inserted"`
+	Updated    int64  `json:"updated"`
+	Deleted    int64  `json:"deleted"`
+	Rejected   int64  `json:"rejected"`
+	Checkpoint string `json:"checkpoint"`
+	// Lag is what the source has beyond the checkpoint: files, messages or commits.
+	Lag int64 `json:"lag"`
+}
+
+// Source is a folder, a topic or a table.
+type Source interface {
+	// name is recorded with the checkpoint, which means nothing to a source with another.
+	name() string
+	// prepare completes the definition of a new table, and refuses one that cannot take the records.
+	prepare(ctx context.Context, def tarn.Definition, isNew bool) (tarn.Definition, error)
+	// next returns what follows a position. If ctx ends, it returns what it has.
+	next(ctx context.Context, from position, opts Options) (*batch, error)
+	Close()
+}
+
+// batch is the records between two positions, as files or as rows.
+type batch struct {
+	to    position
+	lag   int64
+	more  bool // there is no need to wait before asking for the next
+	moved bool // it has records, if only bad ones
+
+	files    []input.File
+	form     input.Form
+	declared []*arrow.Schema         // what the source says of its columns
+	place    func(line int64) string // if the lines of the file stand for something else
+	rejected []deadRecord
+
+	rows    func(ctx context.Context) tarn.Batches
+	columns *arrow.Schema
+	origin  string // of the rows
+
+	mirrors bool // a row that the filter drops may be stored, and must be deleted
+}
+
+// job is one run.
+type job struct {
+	Options
+	source  Source
+	table   *tarn.Table // nil until it exists
+	at      position
+	stored  map[string]string // the table's checkpoint, as this run last saw it
+	result  Result
+	monitor *monitor
+	upkeep  *upkeep
+}
+
+// Run ingests until the source has no more, or with Continuous until ctx ends. The batch that is under
+// way then is finished.
+func Run(ctx context.Context, source Source, opts Options) (Result, error) {
+	j := &job{Options: opts, source: source, monitor: newMonitor(), upkeep: &upkeep{log: opts.Log, sync: opts.Sync}}
+	if err := j.open(ctx); err != nil {
+		return Result{}, err
+	}
+	stop, err := j.monitor.serve(opts.Listen, opts.Log)
+	if err != nil {
+		return Result{}, err
+	}
+	defer stop()
+	err = j.loop(ctx)
+	if j.upkeep.wait(); err == nil && ctx.Err() == nil && opts.Sync != nil && j.table != nil {
+		if err = opts.Sync(ctx); err != nil {
+			err = fmt.Errorf("the rows are committed, but the sync failed: %w", err)
+		}
+	}
+	j.result.Checkpoint = j.at.value
+	return j.result, err
+}
+
+func (j *job) open(ctx context.Context) (err error) {
+	given := j.Definition
+	if j.table, err = tarn.Open(ctx, j.Location, j.Table); errors.Is(err, tarn.ErrNotFound) {
+		j.table, j.at = nil, position{value: j.Checkpoint}
+		j.Definition, err = j.source.prepare(ctx, j.Definition, true)
+		return err
+	} else if err != nil {
+		return err
+	}
+	s, err := j.table.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	if j.Definition, err = j.source.prepare(ctx, s.Definition(), false); err != nil {
+		return err
+	}
+	j.Definition.Schema, j.Definition.FileSize, j.Definition.Codec = given.Schema, given.FileSize, given.Codec
+	return j.resume(ctx, s)
+}
+
+func (j *job) loop(ctx context.Context) error {
+	for started, committed := false, time.Now(); ctx.Err() == nil; started = true {
+		asked := time.Now()
+		b, err := j.source.next(ctx, j.at, j.Options)
+		if j.monitor.failure.Store(&err); err != nil {
+			if ctx.Err() != nil {
+				return nil
+			} else if !j.Continuous || !started || lasting(err) {
+				return err
+			}
+			j.Log.Warn("cannot read the source, and will try again", "error", err.Error())
+			pause(ctx, j.BatchTime)
+			continue
+		}
+		idle := j.Continuous && time.Since(committed) >= j.IdleCommit
+		if b.moved || j.table != nil && ctx.Err() == nil && (idle || j.FromStart || j.isReset()) {
+			if err := j.commit(ctx, b); err != nil {
+				return err
+			}
+			committed = time.Now()
+		}
+		j.result.Lag = b.lag
+		if j.monitor.lag.Set(float64(b.lag)); j.DryRun || !b.more && !j.Continuous {
+			break
+		} else if !b.more {
+			pause(ctx, j.BatchTime-time.Since(asked))
+		}
+	}
+	return nil
+}
+
+// lasting reports whether to try again would not help.
+func lasting(err error) bool {
+	return errors.Is(err, errs.ErrInvalid) || errors.Is(err, errs.ErrNotFound) || errors.Is(err, errs.ErrUnsupported) || errors.Is(err, errs.ErrCorrupt)
+}
+
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}
+
+// commit writes a batch, even if ctx ends meanwhile. That does end the services.
+func (j *job) commit(ctx context.Context, b *batch) error {
+	started := time.Now()
+	opts := tarn.WriteOptions{Meta: j.meta(b.to), IfMeta: j.stored, NoServices: true, DryRun: j.DryRun, FileSize: j.Definition.FileSize, Codec: j.Definition.Codec}
+	if j.FromStart && j.table != nil {
+		opts.Operation = tarn.OverwriteTable
+	}
+	dead := &deadLetters{store: j.DeadLetter, dryRun: j.DryRun}
+	written, err := j.write(context.WithoutCancel(ctx), b, dead, opts)
+	if err != nil {
+		return err
+	}
+	j.at, j.stored, j.FromStart = b.to, checkpointIn(opts.Meta), false
+	r := &j.result
+	r.Inserted, r.Updated, r.Deleted, r.Rejected = r.Inserted+written.Inserted, r.Updated+written.Updated, r.Deleted+written.Deleted, r.Rejected+dead.count
+	if j.DryRun {
+		return nil
+	}
+	r.Commits++
+	j.monitor.committed(written, dead.count, started)
+	j.Log.Info("committed", "instant", written.Instant, "inserted", written.Inserted, "updated", written.Updated, "deleted", written.Deleted,
+		"rejected", dead.count, "checkpoint", b.to.value, "lag", b.lag, "seconds", time.Since(started).Round(time.Millisecond).Seconds())
+	for _, warning := range written.Warnings {
+		j.Log.Warn(warning)
+	}
+	j.upkeep.request(ctx, j.table)
+	return nil
+}

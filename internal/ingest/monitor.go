@@ -1,0 +1,74 @@
+package ingest
+
+import (
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/VictoriaMetrics/metrics"
+
+	"github.com/tarnlake/tarn"
+	"github.com/tarnlake/tarn/internal/errs"
+)
+
+// monitor is the metrics and the health of a run.
+type monitor struct {
+	set     *metrics.Set
+	lag     *metrics.Gauge
+	failure atomic.Pointer[error] // of the last look at the source
+}
+
+func newMonitor() *monitor {
+	m := &monitor{set: metrics.NewSet()}
+	m.lag = m.set.NewGauge("tarn_ingest_lag", nil)
+	m.count(tarn.WriteResult{}, 0)
+	return m
+}
+
+func (m *monitor) count(r tarn.WriteResult, rejected int64) {
+	for outcome, rows := range map[string]int64{"inserted": r.Inserted, "updated": r.Updated, "deleted": r.Deleted, "rejected": rejected} {
+		m.set.GetOrCreateCounter(fmt.Sprintf("tarn_ingest_rows_total{outcome=%q}", outcome)).AddInt64(rows)
+	}
+}
+
+func (m *monitor) committed(r tarn.WriteResult, rejected int64, started time.Time) {
+	m.count(r, rejected)
+	m.set.GetOrCreateSummary("tarn_ingest_commit_seconds").UpdateDuration(started)
+	m.set.GetOrCreateGauge("tarn_ingest_last_commit_timestamp_seconds", nil).Set(float64(time.Now().Unix()))
+}
+
+// serve answers on an address, if there is one, until stop is called.
+func (m *monitor) serve(address string, log *slog.Logger) (stop func(), _ error) {
+	if address == "" {
+		return m.set.UnregisterAllMetrics, nil
+	}
+	if host, _, err := net.SplitHostPort(address); err != nil || host == "" {
+		return nil, errs.Invalid("cannot listen on %.80q: give a host and a port, such as 127.0.0.1:7421", address)
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /metrics", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/plain; version=0.0.4")
+		m.set.WritePrometheus(w)
+	})
+	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		if err := m.failure.Load(); err != nil && *err != nil {
+			http.Error(w, "the source cannot be read: see the log", http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = fmt.Fprintln(w, "ok")
+	})
+	server := &http.Server{Handler: routes, ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second, IdleTimeout: time.Minute}
+	go func() { _ = server.Serve(listener) }() // until it is closed
+	log.Info("listening", "url", "http://"+listener.Addr().String())
+	return func() {
+		_ = server.Close()
+		m.set.UnregisterAllMetrics()
+	}, nil
+}

@@ -1,0 +1,53 @@
+package ingest
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tarnlake/tarn"
+)
+
+// upkeep runs the table's services beside ingestion, one round at a time.
+type upkeep struct {
+	log     *slog.Logger
+	sync    func(ctx context.Context) error // may be nil
+	waiting atomic.Bool                     // a round has been asked for, and has not begun
+	turn    sync.Mutex
+	rounds  sync.WaitGroup
+}
+
+// request has a round begin after this call.
+func (u *upkeep) request(ctx context.Context, table *tarn.Table) {
+	if u.waiting.Swap(true) {
+		return
+	}
+	u.rounds.Go(func() {
+		u.turn.Lock()
+		defer u.turn.Unlock()
+		u.waiting.Store(false)
+		if err := u.run(ctx, table); err != nil && ctx.Err() == nil {
+			u.log.Warn("a table service failed", "error", err.Error())
+		}
+		if u.sync == nil {
+			return
+		}
+		if err := u.sync(ctx); err != nil && ctx.Err() == nil {
+			u.log.Warn("the sync failed, and is tried again after the next commit", "error", err.Error())
+		}
+	})
+}
+
+func (u *upkeep) run(ctx context.Context, table *tarn.Table) error {
+	if settings, err := table.Settings(ctx); err != nil || settings["services"] == "manual" {
+		return err
+	}
+	r, err := table.Maintain(ctx, tarn.MaintainOptions{})
+	if r.Compaction.Instant+r.Cluster.Instant+r.Clean.Instant != "" || len(r.Archive.Instants) > 0 {
+		u.log.Info("maintained", "compaction", r.Compaction.Instant, "clustering", r.Cluster.Instant, "clean", r.Clean.Instant, "archived", len(r.Archive.Instants))
+	}
+	return err
+}
+
+func (u *upkeep) wait() { u.rounds.Wait() }
