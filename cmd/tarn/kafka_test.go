@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"encoding/json"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -21,6 +22,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/tarnlake/tarn/internal/ingest"
 	"github.com/tarnlake/tarn/internal/testenv"
 	"github.com/tarnlake/tarn/internal/testenv/servers"
 )
@@ -265,31 +267,42 @@ func TestKafkaWithTLSAndSASL(t *testing.T) {
 	refused(t, line+"--kafka-tls", "certificate")
 }
 
-// BenchmarkIngest reads a backlog of upserts of a million keys, and reports the peak memory in the first and the last third.
+// BenchmarkIngest sends 120,000 upserts a second of a million keys while the command runs, and then lets another
+// run take what is left. The rate counts both. The memory is the peak in each third of the first.
 func BenchmarkIngest(b *testing.B) {
-	k := newTopic(b, servers.Kafka(b), nil, kgo.ProducerBatchCompression(kgo.Lz4Compression()))
-	events := testenv.Scale(100_000, 100_000_000)
-	for n := range events {
-		id := rand.IntN(1_000_000)
-		value := fmt.Appendf(nil, `{"id":"trip-%07d","ts":%d,"city":"city-%d","riders":%d,"fare":%d.5}`, id, n, id%50, n%5, n%90)
-		k.client.Produce(b.Context(), &kgo.Record{Topic: k.name, Partition: int32(id % 2), Value: value}, nil)
-	}
-	k.check(k.client.Flush(b.Context()))
+	const perSecond = 120_000
+	broker, seconds := servers.Kafka(b), testenv.Scale(2, 600)
 	for b.Loop() {
-		cmd := exec.CommandContext(b.Context(), os.Args[0], "ingest", b.TempDir(), "--key", "id", "--type", "mor", "--memory", "1GiB", "--json", "--from", k.url)
-		var out strings.Builder
-		cmd.Env, cmd.Stdout = append(os.Environ(), asCommand+"=1"), &out
-		started := time.Now()
-		k.check(cmd.Start())
-		resident := watchMemory(cmd.Process.Pid)
-		k.check(cmd.Wait())
-		b.ReportMetric(float64(events)/time.Since(started).Seconds(), "events/s")
-		if !strings.Contains(out.String(), `"lag": 0`) && !strings.Contains(out.String(), `"lag":0`) {
-			b.Fatal(out.String())
+		k := newTopic(b, broker, nil, kgo.ProducerBatchCompression(kgo.Lz4Compression()))
+		table, started := b.TempDir(), time.Now()
+		command := func(flags string) *exec.Cmd {
+			cmd := exec.CommandContext(b.Context(), os.Args[0], append([]string{"ingest", table, "--from", k.url}, words("--key id --type mor --memory 1GiB -q "+flags)...)...)
+			cmd.Env, cmd.Stderr = append(os.Environ(), asCommand+"=1"), os.Stderr
+			return cmd
 		}
-		if all := <-resident; len(all) >= 3 {
-			b.ReportMetric(slices.Max(all[:len(all)/3]), "early-MiB")
-			b.ReportMetric(slices.Max(all[len(all)*2/3:]), "late-MiB")
+		live := command("--continuous")
+		k.check(live.Start())
+		resident := watchMemory(live.Process.Pid)
+		for n := range seconds * perSecond {
+			if n%(perSecond/20) == 0 {
+				time.Sleep(time.Until(started.Add(time.Duration(n) * time.Second / perSecond)))
+			}
+			id := rand.IntN(1_000_000)
+			value := fmt.Appendf(nil, `{"id":"trip-%07d","ts":%d,"city":"city-%d","riders":%d,"fare":%d.5}`, id, n, id%50, n%5, n%90)
+			k.client.Produce(b.Context(), &kgo.Record{Topic: k.name, Partition: int32(id % 2), Value: value}, nil)
+		}
+		k.check(errors.Join(k.client.Flush(b.Context()), live.Process.Signal(os.Interrupt), live.Wait()))
+		out, err := command("--json").Output()
+		var rest ingest.Result
+		k.check(errors.Join(err, json.Unmarshal(out, &rest)))
+		var first, second float64
+		_, err = fmt.Sscanf(rest.Checkpoint, k.name+",0:%f,1:%f", &first, &second)
+		k.check(err)
+		b.ReportMetric((first+second)/time.Since(started).Seconds(), "events/s")
+		b.ReportMetric(100*(live.ProcessState.UserTime()+live.ProcessState.SystemTime()).Seconds()/float64(seconds), "%core")
+		all := <-resident
+		for n := 0; n < 3 && len(all) >= 3; n++ {
+			b.ReportMetric(slices.Max(all[n*len(all)/3:(n+1)*len(all)/3]), fmt.Sprintf("MiB-%d/3", n+1))
 		}
 	}
 }

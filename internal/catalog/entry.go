@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,6 +20,7 @@ const (
 	outputFormat  = "org.apache.hadoop.hive.ql.io.parquet.MapredParquetOutputFormat"
 	serde         = "org.apache.hadoop.hive.ql.io.parquet.serde.ParquetHiveSerDe"
 	tableType     = "EXTERNAL_TABLE"
+	hudiRelease   = "1.2.0" // whose entries these are
 
 	lastCommit     = "last_commit_time_sync"
 	lastCompletion = "last_commit_completion_time_sync"
@@ -73,28 +73,25 @@ func describe(ctx context.Context, table *tarn.Table, location string) (*state, 
 	if err != nil {
 		return nil, err
 	}
-	options, err := table.SparkOptions(ctx)
 	for _, f := range slices.CompactFunc(files, func(a, b tarn.File) bool { return a.Partition == b.Partition }) {
-		values := partitionValues(f.Partition, s.def.Partition, options["hoodie.datasource.write.partitionpath.urlencode"] == "true")
+		values := partitionValues(f.Partition, s.def.Partition)
 		if len(values) != len(s.def.Partition) {
 			return nil, errs.Unsupported("the folder %q does not have one level for each partition column, so a catalog cannot list it", f.Partition)
 		}
 		s.partitions = append(s.partitions, partition{values, s.location + "/" + f.Partition})
 	}
-	return s, err
+	return s, nil
 }
 
 // partitionValues reads a folder's path. The levels of a single column, as in 2025/04/03, are joined with dashes.
-func partitionValues(path string, columns []string, escaped bool) []string {
+// Escapes stay, as with Hudi: if the two differed, a table that both sync would list a folder twice.
+func partitionValues(path string, columns []string) []string {
 	if len(columns) == 1 {
 		path = strings.ReplaceAll(path, "/", "-")
 	}
 	values := strings.Split(path, "/")
 	for i := range min(len(values), len(columns)) {
 		values[i] = strings.TrimPrefix(values[i], columns[i]+"=")
-		if plain, err := url.PathUnescape(values[i]); escaped && err == nil {
-			values[i] = plain
-		}
 	}
 	return values
 }
@@ -110,7 +107,7 @@ func (s *state) entries(name string) []*entry {
 func (s *state) entry(name, input string, readOptimized bool) *entry {
 	e := &entry{
 		name: name, location: s.location, input: input,
-		parameters:      map[string]string{"EXTERNAL": "TRUE", "spark.sql.sources.provider": "hudi"},
+		parameters:      map[string]string{"EXTERNAL": "TRUE", "spark.sql.sources.provider": "hudi", "hudi_writer_version": hudiRelease},
 		serdeParameters: map[string]string{"path": s.location, "hoodie.query.as.ro.table": strconv.FormatBool(readOptimized), "serialization.format": "1"},
 	}
 	ordered := slices.DeleteFunc(slices.Clone(s.columns), func(f arrow.Field) bool { return slices.Contains(s.def.Partition, f.Name) })

@@ -23,7 +23,7 @@ import (
 )
 
 // glueClient speaks Glue's JSON protocol with the SDK's configuration, signer and retries. The SDK's own
-// client has hundreds of operations, which the command could not link in part.
+// client is 170,000 lines, for hundreds of operations.
 type glueClient struct {
 	aws.Config
 	endpoint string

@@ -99,7 +99,10 @@ func (e *entry) hiveStorage(location string) *hms.StorageDescriptor {
 func (h *hive) create(ctx context.Context, e *entry) error {
 	_, err := h.client.GetDatabase(ctx, h.database)
 	if _, missing := errors.AsType[*hms.NoSuchObjectException](err); missing {
-		err = h.client.CreateDatabase(ctx, &hms.Database{Name: h.database})
+		var home *hms.Database // this client cannot leave the location to the metastore
+		if home, err = h.client.GetDatabase(ctx, "default"); err == nil {
+			err = h.client.CreateDatabase(ctx, &hms.Database{Name: h.database, LocationUri: strings.TrimRight(home.LocationUri, "/") + "/" + h.database + ".db"})
+		}
 	}
 	if _, raced := errors.AsType[*hms.AlreadyExistsException](err); err != nil && !raced {
 		return err

@@ -32,7 +32,7 @@ func hiveType(t arrow.DataType) string {
 	return plainTypes[t.ID()][0]
 }
 
-// sparkType returns the JSON from which Spark takes the columns. Avro's names need no escapes.
+// sparkType returns the JSON from which Spark takes the columns. Avro's names need no escapes, and the spaces are Hudi's.
 func sparkType(t arrow.DataType) string {
 	switch t := t.(type) {
 	case *arrow.Decimal128Type:
@@ -42,9 +42,9 @@ func sparkType(t arrow.DataType) string {
 			return `"timestamp_ntz"`
 		}
 	case *arrow.MapType:
-		return fmt.Sprintf(`{"type":"map","keyType":"string","valueType":%s,"valueContainsNull":%t}`, sparkType(t.ItemType()), t.ItemField().Nullable)
+		return fmt.Sprintf(`{"type":"map", "keyType":"string","valueType":%s,"valueContainsNull":%t}`, sparkType(t.ItemType()), t.ItemField().Nullable)
 	case *arrow.ListType:
-		return fmt.Sprintf(`{"type":"array","elementType":%s,"containsNull":%t}`, sparkType(t.Elem()), t.ElemField().Nullable)
+		return fmt.Sprintf(`{"type":"array", "elementType":%s,"containsNull":%t}`, sparkType(t.Elem()), t.ElemField().Nullable)
 	case *arrow.StructType:
 		fields := make([]string, t.NumFields())
 		for i, f := range t.Fields() {

@@ -42,7 +42,7 @@ type kafka struct {
 	goal     offsets // the topic's end at the first look
 }
 
-var topicURL = regexp.MustCompile(`^kafka://([^/@?]+)/([a-zA-Z0-9._-]{1,249})$`)
+var topicURL = regexp.MustCompile(`^kafka://([^/@?]+)/([a-zA-Z0-9._-]+)$`)
 
 // Kafka returns the source of a topic, given as kafka://HOST:PORT,HOST:PORT/TOPIC.
 func Kafka(url string, opts KafkaOptions) (_ Source, err error) {
