@@ -16,6 +16,7 @@ import (
 
 	"github.com/tarnlake/tarn"
 	"github.com/tarnlake/tarn/internal/ingest"
+	"github.com/tarnlake/tarn/internal/testenv/servers"
 )
 
 // wantRows compares a table with its CSV lines, in any order.
@@ -267,4 +268,18 @@ func TestSpreadsheetRunsNoFormula(t *testing.T) {
 	if got := must(t, "scan", "t", "--spreadsheet"); got != "\ufeffs,n\n\"'=1+1\",-1\n\"' @x\",2\n\"a;=b\",3\n" {
 		t.Errorf("got %q", got)
 	}
+}
+
+func TestIngestFromABucket(t *testing.T) {
+	servers.Setenv(t, servers.S3Env(servers.S3(t))...)
+	const bucket = "s3://" + servers.Bucket
+	workIn(t, "a.csv", "id,n\n1,1\n,2\n")
+	must(t, "write", "a", "a.csv")
+	for n, want := range []int64{0, 1, 1} {
+		if r := ingested(t, bucket+"/t --key id --from "+bucket+"/in --dead-letter "+bucket+"/bad"); r.Rejected != want {
+			t.Errorf("%+v", r)
+		}
+		must(t, "scan", "a", "-o", fmt.Sprint(bucket, "/in/", n, ".parquet"))
+	}
+	wantRows(t, bucket+"/t", "id,n", "1,1")
 }

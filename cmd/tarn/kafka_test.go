@@ -120,17 +120,18 @@ func testExpiry(t *testing.T, k *topic) {
 
 func testTransactions(t *testing.T, k *topic) {
 	k.client = servers.KafkaClient(t, k.at, kgo.TransactionalID(k.name))
-	for n, end := range []kgo.TransactionEndTry{kgo.TryCommit, kgo.TryAbort, kgo.TryCommit, kgo.TryAbort} {
+	for n, end := range []kgo.TransactionEndTry{kgo.TryAbort, kgo.TryCommit, kgo.TryAbort, kgo.TryCommit} {
 		k.check(k.client.BeginTransaction())
 		k.send(0, fmt.Sprintf(`{"n":%d}`, n))
 		k.check(k.client.EndTransaction(t.Context(), end))
+		ingested(t, "t --from "+k.url)
 	}
 	for range 100 { // the broker writes the last marker after its reply
 		if ingested(t, "t --from "+k.url).Checkpoint == k.name+",0:8,1:0" {
 			break
 		}
 	}
-	wantRows(t, "t", "n", "0", "2")
+	wantRows(t, "t", "n", "1", "3")
 }
 
 // serveRegistry serves schemas under the ids 1, 2 and so on, and returns a function that frames a value of one.

@@ -64,12 +64,17 @@ func (j *job) meta(to position) map[string]string {
 	if j.Definition.Version == 6 {
 		value, reset = oldCheckpointKey, oldResetKey
 	}
-	meta := map[string]string{value: to.value, sourceKey: j.source.name()}
-	// An empty commit keeps the values of the last one, unless it has its own.
+	meta := map[string]string{}
+	for key, text := range j.stored {
+		if text != "" { // an empty commit would keep it
+			meta[key] = ""
+		}
+	}
 	for key, text := range map[string]string{reset: j.Checkpoint, detailKey: to.detail} {
-		if text != "" || j.stored[key] != "" {
+		if text != "" {
 			meta[key] = text
 		}
 	}
+	meta[value], meta[sourceKey] = to.value, j.source.name()
 	return meta
 }

@@ -160,7 +160,9 @@ func (j *job) loop(ctx context.Context) error {
 			continue
 		}
 		idle := j.Continuous && time.Since(committed) >= j.IdleCommit
-		if b.moved || j.table != nil && ctx.Err() == nil && (idle || j.FromStart || j.isReset()) {
+		if j.table == nil && b.files == nil && b.rows == nil && b.rejected == nil { // nothing to make a table of
+			j.at = b.to
+		} else if b.moved || j.table != nil && ctx.Err() == nil && (idle || j.FromStart || j.isReset()) {
 			if err := j.commit(ctx, b); err != nil {
 				return err
 			}

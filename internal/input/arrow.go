@@ -50,7 +50,8 @@ func (a arrowFile) read(_ context.Context, wanted []int) column.Batches {
 			batch, err := a.reader.Read()
 			if err == io.EOF { //nolint:errorlint // a wrapped one is that of a file cut short
 				return
-			} else if err == nil {
+			}
+			if err == nil {
 				err = array.ValidateRecordFull(batch)
 			}
 			if err != nil {

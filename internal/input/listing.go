@@ -40,6 +40,9 @@ func OpenFiles(ctx context.Context, files []File, opts Options) (*Source, error)
 	s := newSource(opts)
 	for _, f := range files {
 		own := *f.file
+		if own.remote != nil { // it may outlast the listing's context
+			own.remote = &remote{ctx, own.remote.store, own.remote.name, own.remote.ahead}
+		}
 		s.files = append(s.files, &own)
 	}
 	if err := s.open(ctx, nil); err != nil {
