@@ -24,5 +24,5 @@ func formFlags(cmd *cobra.Command, form *input.Form) {
 	})
 	countFlag(cmd, &form.HeaderLine, 1, "header-line", "the CSV header is on line `N` (default found out)")
 	choiceFlag(cmd, &form.Decimal, "decimal", "the decimal mark in CSV (default found out)", "point", "comma")
-	choiceFlag(cmd, &form.DateOrder, "date-order", "whether 03/04/2025 in CSV has the day or the month first (default found out)", "dmy", "mdy")
+	choiceFlag(cmd, &form.DateOrder, "date-order", "whether 03/04/2025 has the day or the month first (default found out)", "dmy", "mdy")
 }

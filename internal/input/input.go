@@ -197,7 +197,7 @@ func (s *Source) newReader(ctx context.Context, f *file) (reader, error) {
 			err = csv.learnNotations(ctx, &text, s.opts.notation())
 		}
 	case formatJSON:
-		text.syntax, err = openJSON(f)
+		text.syntax, err = openJSON(f, s.opts.notation())
 	case formatParquet, formatAvro, formatArrow:
 		name := strings.ToUpper(format[:1]) + format[1:]
 		return &typedReader{file: f, format: name, pool: s.pool, infer: s.opts.Schema == nil}, f.inflate(ctx, s.opts.TempDir)

@@ -8,12 +8,13 @@ import (
 // in one array.
 type jsonSyntax struct {
 	array bool
+	named notation
 }
 
-func openJSON(f *file) (jsonSyntax, error) {
+func openJSON(f *file, named notation) (jsonSyntax, error) {
 	head, err := f.head(4096)
 	s := scanner{text: head}
-	return jsonSyntax{array: s.peek() == '['}, err
+	return jsonSyntax{array: s.peek() == '[', named: named}, err
 }
 
 func (jsonSyntax) header() ([]string, bool) { return nil, false }
@@ -67,7 +68,7 @@ func (j jsonSyntax) each(b block, visit func(s *scanner)) *fault {
 	if b.reject != nil {
 		valid = len(b.text) // each record is checked
 	}
-	s := &scanner{text: b.text[:valid]}
+	s := &scanner{text: b.text[:valid], named: j.named}
 	record := func() {
 		if s.peek() != '{' {
 			s.expected("an object for each row")

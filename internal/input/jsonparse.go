@@ -13,8 +13,11 @@ func (b *builder) addJSON(s *scanner) {
 	start := s.at
 	switch {
 	case c == '"':
-		if text := s.string(); s.fault == nil && !b.addText(text) {
-			s.failAt(start, "%s", b.refusal(text))
+		if text, n := s.string(), b.length; s.fault == nil && !b.addText(text) {
+			b.cutBack(n)
+			if reason := b.addSpelled(text, s.named); reason != "" {
+				s.failAt(start, "%s", reason)
+			}
 		}
 	case c != '{' && c != '[':
 		if text := s.word(); text[0] == 'n' {

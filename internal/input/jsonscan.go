@@ -19,6 +19,7 @@ type scanner struct {
 	depth   int
 	scratch []byte
 	fault   *fault
+	named   notation // by the user, for strings that are not in the standard form of their column's type
 }
 
 func (s *scanner) failAt(at int, format string, args ...any) {

@@ -78,6 +78,9 @@ func TestNothingIsGuessedThatMayBeWrong(t *testing.T) {
 		{name: "nor is a comma in one column", files: csvFile("name\nSmith, Jo\nDoe, Al\n"), err: "line 2"},
 		{name: "header line", files: csvFile("x,y\nid,2024\n1,2\n"), opts: Options{Form: Form{HeaderLine: 2}}, rows: `{"id":1,"_2024":2}`},
 		{name: "header line beyond", files: csvFile("x,y\n"), opts: Options{Form: Form{HeaderLine: 5}}, err: "--header-line"},
+		{name: "JSON", files: jsonFile(`{"d":"31 Dec 2025","n":"1.234,5"}`), opts: given("d", date, "n", double), rows: `{"d":"2025-12-31","n":1234.5}`},
+		{name: "JSON, day or month", files: jsonFile(`{"d":"03/04/2025"}`), opts: given("d", date), err: "--date-order"},
+		{name: "JSON, month first", files: jsonFile(`{"d":"03/04/2025"}`), opts: Options{Form: Form{DateOrder: "mdy"}, Schema: schemaOf("d", date)}, rows: `{"d":"2025-03-04"}`},
 		{name: "pandas", files: csvFile(",a\n0,x\n"), rows: `{"unnamed":0,"a":"x"}`},
 	})
 }
