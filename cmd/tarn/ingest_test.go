@@ -102,7 +102,9 @@ func TestIngestMovesAndStartsOver(t *testing.T) {
 	refused(t, "ingest t --from in --from-start", "not confirmed")
 	ingested(t, "t --from in --from-start --dry-run")
 	wantRows(t, "t", "n", "1", "2", "2", "7")
-	ingested(t, "t --from in --from-start --yes --batch-size 1B")
+	if run(t.Context(), words("ingest t --from in --from-start --batch-size 1B"), strings.NewReader("yes\n"), io.Discard, io.Discard) != exitDone {
+		t.Error("the answer yes was not taken")
+	}
 	wantRows(t, "t", "n", "1", "2")
 
 	must(t, "write", "u", "other.csv")

@@ -68,7 +68,7 @@ func TestKafka(t *testing.T) {
 	broker := servers.Kafka(t)
 	for name, test := range map[string]func(*testing.T, *topic){
 		"JSON": testJSONMessages, "expiry": testExpiry, "transactions": testTransactions,
-		"Avro": testAvroMessages, "Debezium": testChangeEvents, "kills": testKilledIngest,
+		"Avro": testAvroMessages, "Debezium": testChangeEvents, "kills": testKilledIngest, "interrupt": testInterruptedBatch,
 	} {
 		t.Run(name, func(t *testing.T) {
 			workIn(t)
@@ -100,6 +100,18 @@ func testJSONMessages(t *testing.T, k *topic) {
 	wantRows(t, "t", "id,n,s", "4,4.5,new")
 	ingested(t, "t --from-start --yes --dead-letter bad --from "+k.url+" --where 'id <> 2'")
 	wantRows(t, "t", "id,n,s", "4,4.5,new")
+}
+
+// The batch would be collected for an hour, so only an interrupt can have it committed.
+func testInterruptedBatch(t *testing.T, k *topic) {
+	must(t, "create", "t", "--schema", "n int")
+	k.send(0, `{"n":1}`, `{"n":2}`)
+	for wait := 200 * time.Millisecond; wait < 30*time.Second && must(t, "scan", "t", "--count") == "0\n"; wait *= 2 {
+		_, stop := runBeside(t, "ingest t --continuous --batch-time 1h --from "+k.url)
+		time.Sleep(wait)
+		stop()
+	}
+	wantRows(t, "t", "n", "1", "2")
 }
 
 func testExpiry(t *testing.T, k *topic) {
