@@ -6,6 +6,7 @@ import (
 	"github.com/tarnlake/tarn/internal/compact"
 	"github.com/tarnlake/tarn/internal/filegroup"
 	"github.com/tarnlake/tarn/internal/metatable"
+	"github.com/tarnlake/tarn/internal/remote"
 	"github.com/tarnlake/tarn/internal/snapshot"
 )
 
@@ -64,6 +65,13 @@ func (r *CompactResult) run(ctx context.Context, s *snapshot.Snapshot, opts Comp
 	}
 	if !fresh {
 		return nil
+	}
+	if s.Env.Engine != nil && !opts.PlanOnly && len(plans) == 0 { // or a plan might be left that no worker can run
+		if next, err := compact.NewPlan(ctx, s); err != nil || len(next.Slices) == 0 {
+			return err
+		} else if err := remote.Reach(ctx, s); err != nil {
+			return err
+		}
 	}
 	s, plan, err := compact.Schedule(ctx, s)
 	if plan.Instant == "" || err != nil {

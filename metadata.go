@@ -10,6 +10,7 @@ import (
 	"github.com/tarnlake/tarn/internal/compact"
 	"github.com/tarnlake/tarn/internal/errs"
 	"github.com/tarnlake/tarn/internal/metatable"
+	"github.com/tarnlake/tarn/internal/remote"
 	"github.com/tarnlake/tarn/internal/snapshot"
 	"github.com/tarnlake/tarn/internal/timeline"
 	"github.com/tarnlake/tarn/internal/txn"
@@ -74,7 +75,9 @@ func (t *Table) build(ctx context.Context, s *snapshot.Snapshot, indexes []metat
 		return nil
 	}
 	if s.Settings[snapshot.SettingMetadata] != "" {
-		if _, err := t.Configure(ctx, map[string]string{snapshot.SettingMetadata: ""}, ConfigureOptions{}); err != nil {
+		if err := remote.Reach(ctx, s); err != nil {
+			return err
+		} else if _, err := t.Configure(ctx, map[string]string{snapshot.SettingMetadata: ""}, ConfigureOptions{}); err != nil {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tarnlake/tarn/engine"
 	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/env"
 	"github.com/tarnlake/tarn/internal/errs"
@@ -55,6 +56,12 @@ type Options struct {
 	// Warn, if set, is told of trouble that costs only time, such as a damaged metadata table. It may
 	// be called concurrently.
 	Warn func(message string)
+
+	// Engine, if set, runs on other machines the tasks of Table.Write, of compaction and clustering, of
+	// building indexes and the metadata table, and of Scan.Export. Its tasks call Work.
+	Engine engine.Engine
+	// Distributor divides files among the Engine's tasks. Nil means index.Balanced.
+	Distributor index.Distributor
 
 	// IndexKinds are the kinds of index beside those that are built in.
 	IndexKinds []index.Kind
@@ -125,6 +132,9 @@ func (o Options) env(location string) (_ *env.Env, err error) {
 	}
 	if e.Warn = o.Warn; e.Warn == nil {
 		e.Warn = func(string) {}
+	}
+	if e.Engine, e.Distributor = o.Engine, o.Distributor; e.Distributor == nil {
+		e.Distributor = index.Balanced{}
 	}
 	if e.Now == nil {
 		e.Now = time.Now

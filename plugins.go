@@ -7,6 +7,7 @@ import (
 
 	"github.com/tarnlake/tarn/internal/errs"
 	"github.com/tarnlake/tarn/internal/plugin"
+	"github.com/tarnlake/tarn/internal/remote"
 	"github.com/tarnlake/tarn/internal/snapshot"
 )
 
@@ -16,6 +17,9 @@ func (t *Table) createPlugin(ctx context.Context, s *snapshot.Snapshot, info Ind
 	x, err := t.plugins.Bind(s, d)
 	if err == nil {
 		err = x.Reach(ctx)
+	}
+	if err == nil && !dryRun {
+		err = remote.Reach(ctx, s)
 	}
 	if err != nil || dryRun {
 		return 0, err

@@ -31,22 +31,31 @@ type Split struct {
 // SplitOptions modifies Scan.Splits.
 type SplitOptions struct {
 	Workers     int               // the most splits; at least 1
-	Distributor index.Distributor // index.Balanced if nil
+	Distributor index.Distributor // Options.Distributor if nil
 }
 
 // Splits plans the scan and divides it. Together the splits give the scan's rows, were there no limit.
 func (q *Scan) Splits(ctx context.Context, opts SplitOptions) ([]Split, error) {
-	switch {
-	case opts.Workers < 1:
+	if opts.Workers < 1 {
 		return nil, errs.Invalid("splits need at least one worker")
-	case q.opts.Changes || q.opts.Until != "":
+	} else if opts.Distributor == nil {
+		opts.Distributor = q.table.env.Distributor
+	}
+	return q.splits(ctx, opts.Distributor, func(int64) int { return opts.Workers })
+}
+
+// splits asks workers how many to make of the bytes of the files that are read.
+func (q *Scan) splits(ctx context.Context, distributor index.Distributor, workers func(bytes int64) int) ([]Split, error) {
+	if q.opts.Changes || q.opts.Until != "" {
 		return nil, errs.Unsupported("a scan of changes, or up to a time of completion, cannot be split: scan the table as of an instant")
-	case opts.Distributor == nil:
-		opts.Distributor = index.Balanced{}
 	}
 	request, _, _, err := q.plan(ctx, false)
 	if err != nil {
 		return nil, err
+	}
+	var bytes int64
+	for _, split := range request.Splits {
+		bytes += split.Size()
 	}
 	s := request.Snapshot
 	common := Split{Commit: s.Commit, Incremental: s.Originals}
@@ -60,7 +69,7 @@ func (q *Scan) Splits(ctx context.Context, opts SplitOptions) ([]Split, error) {
 	if !utf8.ValidString(common.Where) {
 		return nil, errs.Invalid("a filter that is split must be UTF-8")
 	}
-	shares, err := request.Distribute(ctx, opts.Distributor, opts.Workers)
+	shares, err := request.Distribute(ctx, distributor, workers(bytes))
 	splits := slices.Repeat([]Split{common}, len(shares))
 	for i, share := range shares {
 		splits[i].Segments, splits[i].Bytes = share.Splits, share.Bytes
@@ -74,9 +83,14 @@ func (t *Table) ReadSplit(ctx context.Context, split Split) (*arrow.Schema, Batc
 		return nil, nil, err
 	}
 	s, err := t.load(ctx)
-	if err == nil {
-		s, err = s.At(ctx, split.Commit)
+	if err != nil {
+		return nil, nil, err
 	}
+	return t.readSplit(ctx, s, split)
+}
+
+func (t *Table) readSplit(ctx context.Context, s *snapshot.Snapshot, split Split) (*arrow.Schema, Batches, error) {
+	s, err := s.At(ctx, split.Commit)
 	if err == nil {
 		s, err = s.Without(ctx, s.Timeline.Where(func(i timeline.Instant) bool { return slices.Contains(split.Unseen, i.Time) }))
 	}

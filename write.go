@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/tarnlake/tarn/engine"
 	"github.com/tarnlake/tarn/internal/errs"
 	"github.com/tarnlake/tarn/internal/filegroup"
 	"github.com/tarnlake/tarn/internal/format/action"
@@ -62,6 +63,9 @@ type WriteOptions struct {
 	Codec    Codec
 	// DryRun reads the input and plans the write, but changes nothing.
 	DryRun bool
+	// Shared, if set, holds the same rows where the workers of Options.Engine can read them. Without it,
+	// this process reads the rows, spills them, and hands them out.
+	Shared engine.Input
 	// Base spares the write loading the table again, if it is a Table.Snapshot of the last second. The
 	// write then counts as begun when that was taken. Any other snapshot is ignored.
 	Base *Snapshot
@@ -111,7 +115,7 @@ func (t *Table) Write(ctx context.Context, rows Batches, opts WriteOptions) (Wri
 	if rows == nil {
 		return WriteResult{}, errs.Invalid("the rows to write are nil")
 	}
-	input := write.NewInput(rows)
+	input := write.NewInput(rows, opts.Shared)
 	defer input.Close()
 	return t.write(ctx, opts, input.Repeatable, func(s *snapshot.Snapshot, format *filegroup.Format, o write.Options) (write.Result, error) {
 		o.Operation = cmp.Or(operations[opts.Operation], defaultOperation(s))

@@ -47,6 +47,7 @@ type app struct {
 	// Of the verbs that change a table; zero unless given.
 	lockTimeout, retryTimeout, lease time.Duration
 
+	spark       engineFlags
 	service     tarn.ServiceOptions
 	indexMemory *index.Memory // only while serving
 
@@ -69,7 +70,9 @@ func (a *app) run(ctx context.Context, args []string) int {
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	cmd, err := root.ExecuteContextC(ctx)
-	a.bar.clear()
+	if a.bar.clear(); a.spark.engine != nil {
+		a.spark.engine.Close()
+	}
 	switch {
 	case errors.Is(err, syscall.EPIPE): // the reader has all that it wants
 		err = nil
@@ -131,7 +134,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage or bad input, 3 lost to another wri
 		a.cleanCommand(), a.archiveCommand(), a.maintainCommand(),
 		a.indexCommand(), a.metadataCommand(), a.serveCommand(), a.syncCommand(),
 		a.rollbackCommand(), a.savepointCommand(), a.restoreCommand(), a.verifyCommand(),
-		a.infoCommand(), a.timelineCommand(), a.filesCommand(), a.inspectCommand(), a.configCommand(),
+		a.infoCommand(), a.timelineCommand(), a.filesCommand(), a.inspectCommand(), a.configCommand(), a.workerCommand(),
 	)
 	return root
 }
@@ -166,14 +169,16 @@ func (a *app) start(verb string) error {
 	case a.memory != 0 && a.memory < tarn.MinMemory:
 		return fmt.Errorf("--memory %s is too little: the least is %s", a.memory, tarn.MinMemory)
 	}
-	a.started = true
+	if a.started = true; verb == "worker" {
+		a.memory = cmp.Or(a.memory, tarn.TaskMemory)
+	}
 	if a.tune != nil {
-		a.tune(a.budget(), a.threads, slices.Contains([]string{"write", "cluster", "compact", "maintain", "scan"}, verb))
+		a.tune(a.budget(), a.threads, slices.Contains([]string{"write", "cluster", "compact", "maintain", "scan", "worker"}, verb))
 	}
 	if !a.quiet && isTerminal(a.stderr) {
 		a.bar.start(a.stderr)
 	}
-	return nil
+	return a.startEngine()
 }
 
 // budget returns --memory, or its default.
@@ -197,7 +202,8 @@ func (a *app) options(ctx context.Context, location string) (tarn.Options, error
 		Store: store, Memory: a.memory, Threads: a.threads, Counter: &a.counter, Progress: a.bar.rows,
 		LockTimeout: a.lockTimeout, RetryTimeout: a.retryTimeout, Lease: a.lease,
 		IndexService: a.service, IndexMemory: a.indexMemory, OpenIndexStore: openIndexStore,
-		Warn: func(message string) { a.warn([]string{message}) },
+		Warn:   func(message string) { a.warn([]string{message}) },
+		Engine: a.spark.engine,
 	}, err
 }
 

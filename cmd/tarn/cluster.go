@@ -33,6 +33,7 @@ With no flags it runs the oldest plan that is waiting, if there is one. Otherwis
 	cmd.Flags().BoolVar(&opts.PlanOnly, "plan-only", false, "store the plan for a later 'tarn cluster', or for Spark, to run")
 	fileFlags(cmd, &opts.FileSize, &opts.Codec)
 	a.changeFlags(cmd, &opts.DryRun)
+	a.engineFlags(cmd)
 	return cmd
 }
 

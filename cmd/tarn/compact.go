@@ -26,6 +26,7 @@ Writes also compact the table, as often as its setting compact-every says: see '
 	}
 	cmd.Flags().BoolVar(&opts.PlanOnly, "plan-only", false, "store a plan for a later 'tarn compact', or for Spark, to run")
 	a.changeFlags(cmd, &opts.DryRun)
+	a.engineFlags(cmd)
 	return cmd
 }
 

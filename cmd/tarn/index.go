@@ -73,6 +73,7 @@ func (a *app) createIndexCommand() *cobra.Command {
 		tarn.MinMaxIndex, tarn.SetIndex, tarn.NgramIndex, tarn.CompositeIndex)
 	cmd.Flags().Var((*termsValue)(&index.On), "on", "the columns or expressions; for stats, columns beyond the first 32")
 	a.completeWithColumns(cmd, "on")
+	a.engineFlags(cmd)
 	cmd.Flags().StringVar(&index.Store, "store", "", "where minmax, set, ngram and composite are kept: the `STORE` table (the default), memory or postgres://...")
 	a.changeFlags(cmd, &opts.DryRun)
 	return cmd

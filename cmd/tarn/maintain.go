@@ -25,6 +25,7 @@ keeps up the order of the last clustering, and adds the files that others wrote 
 		RunE: func(cmd *cobra.Command, args []string) error { return a.maintain(cmd.Context(), args[0], opts) },
 	}
 	a.changeFlags(cmd, &opts.DryRun)
+	a.engineFlags(cmd)
 	return cmd
 }
 

@@ -44,6 +44,7 @@ New tables have one, and every change keeps it up to date.`,
 		func(p *page, r tarn.MetadataResult) { printBuilt(p, "the metadata table", r, opts.DryRun) })
 	create.Flags().BoolVar(&opts.FilesOnly, "files-only", false, "leave out the statistics, for which every file's footer is read")
 	create.Flags().IntVar(&opts.Listings, "listings", 0, "list at most `N` folders at once (default --threads on local disk, 32 elsewhere)")
+	a.engineFlags(create)
 	compact := verb("compact", "Compact, clean and archive the metadata table now", `  tarn metadata compact trips`,
 		func(ctx context.Context, t *tarn.Table) (tarn.MetadataResult, error) {
 			return t.CompactMetadata(ctx, opts)

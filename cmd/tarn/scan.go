@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -34,12 +35,15 @@ func (a *app) scanCommand() *cobra.Command {
 		Use:   "scan TABLE",
 		Short: "Print or export rows",
 		Long: `Print or export rows: as a table on a terminal, and otherwise as CSV.
-EXPR is a WHERE clause of Spark SQL, and times are in UTC.`,
+EXPR is a WHERE clause of Spark SQL, and times are in UTC.
+
+With -o FOLDER/ it writes a file for each split, as Parquet unless --format says otherwise.`,
 		Example: `  tarn scan trips --limit 10
   tarn scan trips --where "fare between 20 and 30 and city like 'O%'" --select id,fare
   tarn scan trips --as-of 2030-01-01 --count
   tarn scan trips --since 2020-01-01 --changes --format jsonl
-  tarn scan trips -o trips.parquet`,
+  tarn scan trips -o trips.parquet
+  tarn scan trips -o export/`,
 		Args: argsAsInUse,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if split != "" {
@@ -48,13 +52,16 @@ EXPR is a WHERE clause of Spark SQL, and times are in UTC.`,
 			scan, err := a.scan(cmd.Context(), args[0], q)
 			if err != nil {
 				return err
+			} else if strings.HasSuffix(q.file, "/") || a.spark.engine != nil {
+				return a.export(cmd.Context(), scan, q)
 			}
 			return a.printRows(cmd.Context(), scan, q)
 		},
 	}
 	a.queryFlags(cmd, &q)
+	a.engineFlags(cmd)
 	cmd.Flags().StringVar(&split, "split", "", "read one split of 'tarn explain --workers N --json', from the JSON in `FILE` or -")
-	for _, name := range []string{"where", "select", "limit", "count", "as-of", "since", "until", "changes", "read-optimized", "meta"} {
+	for _, name := range []string{"where", "select", "limit", "count", "as-of", "since", "until", "changes", "read-optimized", "meta", "engine"} {
 		cmd.MarkFlagsMutuallyExclusive("split", name)
 	}
 	return cmd
@@ -119,6 +126,28 @@ func (a *app) printRows(ctx context.Context, scan *tarn.Scan, q query) error {
 	}
 	return a.writeTo(ctx, q.file, func(w io.Writer) error {
 		return output.Write(ctx, w, format, scan.Schema(), batches, a.cores())
+	})
+}
+
+// export writes the rows to a folder.
+func (a *app) export(ctx context.Context, scan *tarn.Scan, q query) error {
+	if _, _, err := a.locate(ctx, q.file); err != nil { // before a message can quote a URL's secret
+		return err
+	} else if !strings.HasSuffix(q.file, "/") {
+		return errs.Invalid("--engine spark scans to a folder: add -o FOLDER/, with the slash")
+	} else if q.count || q.noRows || q.sheet {
+		return errs.Invalid("--count, --limit and --spreadsheet are for one file, not for a folder")
+	}
+	store, err := folderStore(ctx, q.file)
+	if err != nil {
+		return err
+	}
+	r, err := scan.Export(ctx, q.file, tarn.ExportOptions{Format: q.format, Store: a.counter.Wrap(store)})
+	if err != nil {
+		return err
+	}
+	return a.report(r, func(p *page) {
+		p.line("Wrote %s in %s to %s.", count(r.Rows, "row"), count(len(r.Files), "file"), q.file)
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarnlake/tarn"
+	"github.com/tarnlake/tarn/engine"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/errs"
 	"github.com/tarnlake/tarn/internal/input"
@@ -53,6 +54,15 @@ func (a *app) survey(ctx context.Context, s *source, opts input.Options) (err er
 	return nil
 }
 
+// share returns the input as the workers read it, or nil. They are taken to see this machine's files
+// only if they see its table.
+func (a *app) share(s *source, table string) engine.Input {
+	if a.spark.engine == nil {
+		return nil
+	}
+	return s.Shared(!urlParts.MatchString(table) || strings.HasPrefix(table, "file:"))
+}
+
 // finish says what was guessed about the input, and closes it. That can only fail to remove a temporary
 // copy, which must not make a commit look failed.
 func (a *app) finish(s *source) {
@@ -91,11 +101,7 @@ func (s *source) rows(ctx context.Context) tarn.Batches {
 // explain adds to the error of a write the place in the input that caused it, if one did.
 func (s *source) explain(ctx context.Context, err error) error {
 	if bad, ok := errors.AsType[*tarn.RowError](err); ok {
-		place := s.Locate(ctx, bad.Row)
-		if bad.Column != "" {
-			place += fmt.Sprintf(", column %q", bad.Column)
-		}
-		return errs.Invalid("%s: %s", place, bad.Reason)
+		return bad.At(s.Locate(ctx, bad.Row))
 	}
 	if s.delivered && errors.Is(err, tarn.ErrInvalid) && !strings.HasPrefix(err.Error(), s.name) {
 		return fmt.Errorf("%s: %w", s.name, err)

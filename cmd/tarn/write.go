@@ -51,6 +51,7 @@ Afterwards a write compacts, cleans and archives as far as that is due: see 'tar
 	formFlags(cmd, &f.form)
 	a.tableFlags(cmd, &f.def)
 	a.changeFlags(cmd, &f.opts.DryRun)
+	a.engineFlags(cmd)
 	return cmd
 }
 
@@ -100,19 +101,23 @@ func (a *app) writeInto(ctx context.Context, table *tarn.Table, src *source, f w
 	if f.opts.Operation == tarn.Delete {
 		rows = onlyColumnsOf(def.Schema, rows)
 	}
+	if f.opts.Operation != tarn.Delete || len(src.Added()) == 0 {
+		f.opts.Shared = a.share(src, table.Location())
+	}
 	f.opts.FileSize, f.opts.Codec = f.def.FileSize, f.def.Codec
 	result, err := table.Write(ctx, rows, f.opts)
 	if errors.Is(err, tarn.ErrInvalid) && !src.delivered && f.opts.Operation != tarn.Delete {
 		if wider, widenErr := src.Widen(ctx, f.opts.Base); widenErr != nil {
 			return widenErr
 		} else if wider {
+			f.opts.Shared = a.share(src, table.Location())
 			result, err = table.Write(ctx, rows, f.opts)
 		}
 	}
 	if err != nil {
 		return src.explain(ctx, err)
 	}
-	if !src.delivered {
+	if !src.delivered && (f.opts.Shared == nil || f.opts.DryRun) {
 		a.note("%s has no rows", src.name)
 	} else if f.opts.Operation != tarn.Delete {
 		a.noteUnused(def.Schema, opts.Schema, src)
@@ -135,6 +140,7 @@ func (a *app) load(ctx context.Context, location string, src *source, f writeFla
 	if err != nil {
 		return err
 	}
+	f.opts.Shared = a.share(src, location)
 	_, result, err := tarn.Load(ctx, location, def, opts, src.rows(ctx), f.opts)
 	if err != nil {
 		return src.explain(ctx, err)

@@ -11,6 +11,7 @@ import (
 	"github.com/tarnlake/tarn/internal/curve"
 	"github.com/tarnlake/tarn/internal/filegroup"
 	"github.com/tarnlake/tarn/internal/format/action"
+	"github.com/tarnlake/tarn/internal/remote"
 	"github.com/tarnlake/tarn/internal/scan"
 	"github.com/tarnlake/tarn/internal/snapshot"
 	"github.com/tarnlake/tarn/internal/sorter"
@@ -31,33 +32,39 @@ func Run(ctx context.Context, s *snapshot.Snapshot, format *filegroup.Format, p 
 	}
 	// Tables of bounds that are no longer needed do no harm, and the next clustering tries again.
 	defer func() { _ = zindex.Tidy(context.WithoutCancel(ctx), s) }()
-	done, err := txn.Run(ctx, s, spec, func(tx *txn.Tx) ([]action.WriteStat, error) {
-		r := runner{Plan: p, snapshot: s, budget: s.Env.Memory / 2 / int64(max(1, min(len(p.Groups), s.Env.Pool.Threads())))}
+	done, err := txn.Run(ctx, s, spec, func(tx *txn.Tx) (_ []action.WriteStat, err error) {
 		if p.By != nil {
 			rows *= 2 // each is read, and later written
 		}
-		done := s.Env.Meter("clustering", rows)
-		stats := make([][]action.WriteStat, len(p.Groups))
-		task := func(i int) filegroup.Task {
-			return filegroup.Task{Format: format, Commit: tx, Partition: p.Groups[i][0].Partition, Number: i, Done: done}
+		files := filegroup.Task{Format: format, Commit: tx, Done: s.Env.Meter("clustering", rows)}
+		if s.Env.Engine != nil {
+			written, err = p.spread(ctx, remote.Stage{On: s, Files: tx, Format: format, Done: files.Done})
+		} else {
+			written, err = p.rewriteAll(ctx, s, files, 0)
 		}
-		for i, group := range p.Groups {
-			task(i).ExpectNew(0, filegroup.Likely(sizeOf(group), format.FileSize))
-		}
-		err := s.Env.Pool.Each(ctx, len(p.Groups), func(ctx context.Context, i int) (err error) {
-			stats[i], err = r.rewrite(ctx, p.Groups[i], task(i))
-			return err
-		})
 		if err != nil {
 			return nil, err
 		}
-		written = slices.Concat(stats...)
 		return written, zindex.Save(ctx, s, tx.Time(), p.By, p.label(format.FileSize), p.Kept, written)
 	})
 	if err == nil && p.By != nil {
 		_ = snapshot.WriteNote(ctx, s.Env.Store, orderNote, spec.Plan.(*action.ReplacePlan).Clustering.Strategy.Params)
 	}
 	return done.Instant, written, err
+}
+
+// rewriteAll rewrites the groups in this process, numbering their tasks from first.
+func (p Plan) rewriteAll(ctx context.Context, s *snapshot.Snapshot, files filegroup.Task, first int) ([]action.WriteStat, error) {
+	r := runner{Plan: p, snapshot: s, budget: s.Env.Memory / 2 / int64(max(1, min(len(p.Groups), s.Env.Pool.Threads())))}
+	stats := make([][]action.WriteStat, len(p.Groups))
+	for i, group := range p.Groups {
+		files.In(group[0].Partition, first+i).ExpectNew(0, filegroup.Likely(sizeOf(group), files.FileSize))
+	}
+	err := s.Env.Pool.Each(ctx, len(p.Groups), func(ctx context.Context, i int) (err error) {
+		stats[i], err = r.rewrite(ctx, p.Groups[i], files.In(p.Groups[i][0].Partition, first+i))
+		return err
+	})
+	return slices.Concat(stats...), err
 }
 
 type runner struct {
@@ -71,49 +78,64 @@ func (r runner) rewrite(ctx context.Context, group []filegroup.Slice, out filegr
 	if r.By == nil {
 		return out.Append(ctx, request.Batches(ctx), nil)
 	}
-	key, cut, err := r.sortKey(ctx, request)
-	if err != nil {
-		return nil, err
+	var sample arrow.RecordBatch
+	if r.curved() {
+		var err error
+		if sample, _, err = r.sample(ctx, request, sampleRows); err != nil {
+			return nil, err
+		}
 	}
-	sorted := sorter.New(r.snapshot.Env, r.budget)
-	defer sorted.Close()
-	for batch, err := range scan.Map(ctx, request, func(p scan.Part) (arrow.RecordBatch, error) {
+	return r.write(ctx, r.keyed(ctx, request, out.Rows, r.sortKey(sample), out.Done), out)
+}
+
+// keyed reads rows with their sort keys, each batch in order.
+func (r runner) keyed(ctx context.Context, request scan.Request, rows *arrow.Schema, key sortKey, done func(int64)) column.Batches {
+	return scan.Map(ctx, request, func(p scan.Part) (arrow.RecordBatch, error) {
 		by := make([]arrow.Array, len(r.By))
 		for i, name := range r.By {
 			by[i] = column.Named(p.Batch, name)
 		}
-		return sorter.Presorted(sorter.Keyed(out.Rows.Fields(), column.Shared(p.Batch.Columns()), key(by))), nil
-	}) {
+		done(p.Batch.NumRows())
+		return sorter.Presorted(sorter.Keyed(rows.Fields(), column.Shared(p.Batch.Columns()), key(by))), nil
+	})
+}
+
+// write sorts keyed rows into new files.
+func (r runner) write(ctx context.Context, rows column.Batches, out filegroup.Task) ([]action.WriteStat, error) {
+	sorted := sorter.New(r.snapshot.Env, r.budget)
+	defer sorted.Close()
+	for batch, err := range rows {
+		if err == nil {
+			err = sorted.Add(ctx, batch)
+		}
 		if err != nil {
 			return nil, err
 		}
-		if err := sorted.Add(ctx, batch); err != nil {
-			return nil, err
-		}
-		out.Done(batch.NumRows())
 	}
 	if err := sorted.Finish(ctx); err != nil {
 		return nil, err
+	} else if r.curved() {
+		return out.Append(ctx, sorted.All(ctx), cutAtCell)
 	}
-	return out.Append(ctx, sorted.All(ctx), cut)
+	return out.Append(ctx, sorted.All(ctx), nil)
 }
 
-// sortKey returns how rows are ordered and where they are best cut. Along one column every curve
-// is a plain sort, which is exact.
-func (r runner) sortKey(ctx context.Context, request scan.Request) (func(by []arrow.Array) arrow.Array, filegroup.Cut, error) {
-	plain := func(by []arrow.Array) arrow.Array {
-		keys := column.SortKeys(by)
-		return keys.Array(arrow.BinaryTypes.Binary, column.Validity{})
+// curved reports whether rows follow a curve. Along one column every curve is a plain sort, which is exact.
+func (p Plan) curved() bool { return p.Curve != Linear && len(p.By) > 1 }
+
+// sortKey makes the keys of some rows from their sort columns.
+type sortKey func(by []arrow.Array) arrow.Array
+
+// sortKey returns how rows are ordered. A curve needs a sample, which is nil only if there are no rows.
+func (p Plan) sortKey(sample arrow.RecordBatch) sortKey {
+	if !p.curved() || sample == nil {
+		return func(by []arrow.Array) arrow.Array {
+			keys := column.SortKeys(by)
+			return keys.Array(arrow.BinaryTypes.Binary, column.Validity{})
+		}
 	}
-	if r.Curve == Linear || len(r.By) == 1 {
-		return plain, nil, nil
-	}
-	sample, _, err := r.sample(ctx, request, sampleRows)
-	if sample == nil {
-		return plain, nil, err
-	}
-	c := curve.New(sample.Columns(), r.Curve == Hilbert)
-	return func(by []arrow.Array) arrow.Array { return sorter.Uint64s(c.Positions(by)) }, cutAtCell, nil
+	c := curve.New(sample.Columns(), p.Curve == Hilbert)
+	return func(by []arrow.Array) arrow.Array { return sorter.Uint64s(c.Positions(by)) }
 }
 
 // cutAtCell gives up to two fifths of a row group to the next, to end it at the edge of a cell.

@@ -110,23 +110,3 @@ type Merger func(ctx context.Context, task filegroup.Task, slice filegroup.Slice
 func Rows(ctx context.Context, task filegroup.Task, slice filegroup.Slice) (action.WriteStat, error) {
 	return task.Compact(ctx, filegroup.Edit{Slice: slice}, nil)
 }
-
-// Run carries out a stored plan, and returns the files that it wrote.
-func Run(ctx context.Context, s *snapshot.Snapshot, format *filegroup.Format, merge Merger, p Plan) ([]action.WriteStat, error) {
-	stats := make([]action.WriteStat, len(p.Slices))
-	_, err := txn.Run(ctx, s, txn.Spec{Operation: action.Compact, Resume: p.Instant}, func(tx *txn.Tx) ([]action.WriteStat, error) {
-		done := s.Env.Meter("compacting", 0)
-		task := func(i int) filegroup.Task {
-			return filegroup.Task{Format: format, Commit: tx, Partition: p.Slices[i].Partition, Number: i, Done: done}
-		}
-		for i, slice := range p.Slices {
-			task(i).ExpectRewrite(slice)
-		}
-		return stats, s.Env.Pool.Each(ctx, len(p.Slices), func(ctx context.Context, i int) (err error) {
-			stats[i], err = merge(ctx, task(i), p.Slices[i])
-			stats[i].LogsCompacted, stats[i].LogBytes = int64(len(p.Slices[i].Logs)), p.Slices[i].Size()-p.Slices[i].Base.Size
-			return err
-		})
-	})
-	return stats, err
-}

@@ -11,6 +11,8 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/tarnlake/tarn/engine"
+	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/parallel"
 	"github.com/tarnlake/tarn/storage"
 )
@@ -28,6 +30,9 @@ type Env struct {
 	Random      io.Reader // safe for concurrent use
 	Progress    func(stage string, done, total int64)
 	Warn        func(message string)
+	// Engine, if not nil, runs the heavy tasks on other machines, as Distributor divides them.
+	Engine      engine.Engine
+	Distributor index.Distributor
 	// Inner is set for a table inside another, which changes only under the other's lock.
 	Inner bool
 	// Lock is what this handle has learnt of the table's lease.

@@ -10,7 +10,7 @@ import (
 // Inside returns the surroundings of a table that is in a folder of this one.
 func (e *Env) Inside(dir string) *Env {
 	inner := *e
-	inner.Store, inner.Inner, inner.Progress = folder{e.Store, dir}, true, nil
+	inner.Store, inner.Inner, inner.Progress, inner.Engine = folder{e.Store, dir}, true, nil, nil
 	return &inner
 }
 

@@ -76,5 +76,13 @@ func (e *RowError) Error() string {
 	return fmt.Sprintf("row %d, column %q: %s", e.Row+1, e.Column, e.Reason)
 }
 
+// At returns the error with the row's place, such as "a.csv, line 17", for its number.
+func (e *RowError) At(place string) error {
+	if e.Column != "" {
+		place += fmt.Sprintf(", column %q", e.Column)
+	}
+	return Invalid("%s: %s", place, e.Reason)
+}
+
 // Unwrap returns ErrInvalid.
 func (e *RowError) Unwrap() error { return ErrInvalid }

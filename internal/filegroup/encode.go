@@ -64,6 +64,9 @@ func NewFormat(t *Table, codec parquet.Codec, fileSize int64) (f *Format, err er
 	return f, err
 }
 
+// Codec returns the compression of its files.
+func (f *Format) Codec() parquet.Codec { return f.codec }
+
 // For returns the same format for another state of the table.
 func (f *Format) For(t *Table) (*Format, error) { return NewFormat(t, f.codec, f.FileSize) }
 

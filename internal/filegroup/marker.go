@@ -17,6 +17,8 @@ type Commit interface {
 	Time() string
 	// Seed returns the random number from which the ids of its new file groups follow.
 	Seed() uuid.UUID
+	// Attempt returns a number that keeps the files of each run of a task apart, or 0 if there is one run.
+	Attempt() int
 	// Expect tells it of a file that may be created, so that it can mark many at once.
 	Expect(m Marker)
 	// Marked reports whether it has marked a file.
@@ -75,7 +77,7 @@ func (t Task) nextBase(slice Slice) Marker {
 }
 
 func (t Task) baseFile(id, kind string) Marker {
-	return Marker{t.Partition, Name{FileID: id, Token: fmt.Sprintf("%d-0-0", t.Number), Instant: t.Commit.Time(), HFile: t.env.Inner}.String(), kind}
+	return Marker{t.Partition, Name{FileID: id, Token: fmt.Sprintf("%d-0-%d", t.Number, t.Commit.Attempt()), Instant: t.Commit.Time(), HFile: t.env.Inner}.String(), kind}
 }
 
 func (t Task) logMarker(name Name) Marker {
@@ -86,11 +88,11 @@ func (t Task) logMarker(name Name) Marker {
 }
 
 func (t Task) changeDataName(id string) Name {
-	return Name{FileID: id, Instant: t.Commit.Time(), Version: 1, Token: logToken(t.Commit.Time()), Changes: true}
+	return Name{FileID: id, Instant: t.Commit.Time(), Version: 1, Token: logToken(t.Commit), Changes: true}
 }
 
 func (t Task) logName(slice Slice, compaction string) Name {
-	name := Name{FileID: slice.FileID, Instant: t.Commit.Time(), Version: 1, Token: logToken(t.Commit.Time())}
+	name := Name{FileID: slice.FileID, Instant: t.Commit.Time(), Version: 1, Token: logToken(t.Commit)}
 	if !t.table.View.Legacy {
 		return name
 	}

@@ -66,10 +66,12 @@ func CompareLogs(a, b Name) int {
 	return cmp.Or(strings.Compare(a.Instant, b.Instant), cmp.Compare(a.Version, b.Version), strings.Compare(a.Token, b.Token))
 }
 
-// logToken returns the token of a log: its commit, in two numbers small enough for Java. That keeps
-// two writers' logs of table version 6 apart. It proves nothing, since Spark hands a token on to the
+// logToken returns the token of a log: its attempt, and its commit in two numbers small enough for Java.
+// That keeps two writers' logs of table version 6 apart. It proves nothing, since Spark hands a token on to the
 // next log, and on HDFS appends to the last.
-func logToken(instant string) string { return "0-" + instant[:8] + "-" + instant[8:17] }
+func logToken(c Commit) string {
+	return fmt.Sprintf("%d-%s-%s", c.Attempt(), c.Time()[:8], c.Time()[8:17])
+}
 
 // Writer returns the instant that wrote the file, or "" for a log of table version 6, which is named
 // for its slice and may hold the blocks of several.

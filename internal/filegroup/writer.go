@@ -26,6 +26,12 @@ type Task struct {
 	Done      func(int64) // is told of rows written
 }
 
+// In returns the task with another partition and number.
+func (t Task) In(partition string, number int) Task {
+	t.Partition, t.Number = partition, number
+	return t
+}
+
 // Append writes rows to new file groups, each filled to the file size. cut may be nil.
 func (t Task) Append(ctx context.Context, rows column.Batches, cut Cut) ([]action.WriteStat, error) {
 	var w *writer

@@ -154,25 +154,11 @@ func (s *Source) Survey(ctx context.Context, opts Options) error {
 	opts.Threads = s.opts.Threads
 	*s = Source{opts: opts, pool: s.pool, files: s.files}
 	for _, f := range s.files {
-		f.encoding = opts.Encoding
-		r, err := s.newReader(ctx, f)
-		if err != nil {
+		if p, err := s.survey(ctx, f); err != nil {
 			return err
+		} else if p != nil {
+			s.parts = append(s.parts, p)
 		}
-		columns, err := r.survey(ctx)
-		if err != nil {
-			return err
-		}
-		if text, ok := r.(*textReader); ok && opts.Schema != nil {
-			columns = text.complete(columns, opts)
-		}
-		if len(columns) == 0 {
-			continue
-		}
-		if err := f.checkFolders(columns); err != nil {
-			return err
-		}
-		s.parts = append(s.parts, &part{file: f, reader: r, columns: columns})
 	}
 	if len(s.parts) > 0 {
 		return s.bind(ctx)
@@ -181,6 +167,26 @@ func (s *Source) Survey(ctx context.Context, opts Options) error {
 	}
 	s.schema = arrow.NewSchema(nil, nil)
 	return nil
+}
+
+// survey returns a file with its columns, or nil if it has none.
+func (s *Source) survey(ctx context.Context, f *file) (*part, error) {
+	f.encoding = s.opts.Encoding
+	r, err := s.newReader(ctx, f)
+	if err != nil {
+		return nil, err
+	}
+	columns, err := r.survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if text, ok := r.(*textReader); ok && s.opts.Schema != nil {
+		columns = text.complete(columns, s.opts)
+	}
+	if len(columns) == 0 {
+		return nil, nil
+	}
+	return &part{file: f, reader: r, columns: columns}, f.checkFolders(columns)
 }
 
 func (s *Source) newReader(ctx context.Context, f *file) (reader, error) {

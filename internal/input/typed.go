@@ -26,10 +26,14 @@ type container interface {
 
 type parquetFile struct {
 	*parquet.File
-	pool *parallel.Pool
+	pool   *parallel.Pool
+	groups *groupRange // nil for all
 }
 
 func (f parquetFile) read(ctx context.Context, wanted []int) column.Batches {
+	if f.groups != nil {
+		return f.GroupBatches(ctx, f.pool, wanted, f.groups.First, f.groups.End)
+	}
 	return f.Batches(ctx, f.pool, wanted)
 }
 
@@ -39,7 +43,8 @@ type typedReader struct {
 	format string // as people write it
 	pool   *parallel.Pool
 	infer  bool
-	rows   int64 // as far as they are known
+	rows   int64       // as far as they are known
+	groups *groupRange // of a Parquet file, if only these are read
 }
 
 func (r *typedReader) open(ctx context.Context) (c container, release func(), err error) {
@@ -57,7 +62,7 @@ func (r *typedReader) openParquet(ctx context.Context, f *file) (container, func
 		return nil, nil, err
 	}
 	opened, err := parquet.Open(ctx, src)
-	return parquetFile{opened, r.pool}, release, err
+	return parquetFile{opened, r.pool, r.groups}, release, err
 }
 
 // damaged makes the decoder's error one of bad input. It does not wrap it: errs.ErrCorrupt would
@@ -104,7 +109,7 @@ func (r *typedReader) batches(ctx context.Context, schema *arrow.Schema, p *part
 				wanted = append(wanted, i)
 			}
 		}
-		var row int64
+		row := r.skipped()
 		for stored, err := range f.read(ctx, wanted) {
 			if err != nil {
 				yield(Placed{}, r.damaged(ctx, err))
@@ -200,8 +205,19 @@ func finerThanMicros(a arrow.Array) func(i int) bool {
 }
 
 func (r *typedReader) locate(_ context.Context, row int64) (place string, rows int64, err error) {
-	if row >= 0 && row < r.rows {
-		place = fmt.Sprintf("row %d", row+1)
+	if rows = r.rows; r.groups != nil {
+		rows = r.groups.Rows
 	}
-	return place, r.rows, nil
+	if row >= 0 && row < rows {
+		place = fmt.Sprintf("row %d", r.skipped()+row+1)
+	}
+	return place, rows, nil
+}
+
+// skipped counts the rows before the first that is read.
+func (r *typedReader) skipped() int64 {
+	if r.groups == nil {
+		return 0
+	}
+	return r.groups.Skipped
 }

@@ -31,10 +31,11 @@ type batch struct {
 	groups []filegroup.ID
 	routes map[[2]string]route
 	sorted *sorter.Sorter
+	divert func(rows arrow.RecordBatch) error // if set, it takes the rows in place of sorted
 }
 
 // route is the numbers of some groups, which follow each other.
-type route struct{ first, count int }
+type route struct{ First, Count int }
 
 const groupBytes = 3 // of a sort key, before the row's own
 
@@ -112,7 +113,7 @@ func (a *adder) remove(key []byte) {
 	if a.err != nil {
 		return
 	}
-	n := a.to.first + metarecord.SecondaryGroup(key, a.to.count, a.version)
+	n := a.to.First + metarecord.SecondaryGroup(key, a.to.Count, a.version)
 	a.keys.Data = append(append(a.keys.Data, byte(n>>16), byte(n>>8), byte(n)), key...)
 	a.keys.End()
 	if a.values.End(); int64(len(a.keys.Data)+len(a.values.Data)) > min(a.s.Env.GroupBytes()/4, 1<<20) {
@@ -132,8 +133,14 @@ func (a *adder) flush() {
 	a.keys, a.values = column.NewBytes(0, 0), column.NewBytes(0, 0)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.err = a.sorted.Add(a.ctx, rows)
+	if a.divert != nil {
+		a.err = a.divert(rows)
+	} else {
+		a.err = a.sorted.Add(a.ctx, rows)
+	}
 }
+
+func groupOf(key []byte) int { return int(key[0])<<16 | int(key[1])<<8 | int(key[2]) }
 
 // added is a row of a batch. It is a delete if it has no value.
 type added struct {
@@ -154,7 +161,7 @@ func (b *batch) sameKeys(ctx context.Context) iter.Seq2[[]added, error] {
 			values, units, keys := column.BytesOf(rows.Column(0)), column.Values[int32](rows.Column(1)), column.BytesOf(rows.Column(2))
 			for i := range keys.Len() {
 				key := keys.At(i)
-				next := added{int(key[0])<<16 | int(key[1])<<8 | int(key[2]), hfile.Entry{Key: key[groupBytes:], Value: values.At(i)}, units[i]}
+				next := added{groupOf(key), hfile.Entry{Key: key[groupBytes:], Value: values.At(i)}, units[i]}
 				if len(run) > 0 && (run[0].group != next.group || !bytes.Equal(run[0].Key, next.Key)) {
 					if !yield(run, nil) {
 						return

@@ -15,6 +15,7 @@ import (
 	"github.com/tarnlake/tarn/internal/format/action"
 	"github.com/tarnlake/tarn/internal/format/metarecord"
 	"github.com/tarnlake/tarn/internal/parallel"
+	"github.com/tarnlake/tarn/internal/remote"
 	"github.com/tarnlake/tarn/internal/snapshot"
 	"github.com/tarnlake/tarn/internal/timeline"
 	"github.com/tarnlake/tarn/internal/txn"
@@ -49,11 +50,13 @@ func Build(ctx context.Context, s *snapshot.Snapshot, indexes []Index, listings 
 		return c.newGroups(partition, dataPartition, b.sizes[pick(c.partitioned(partition), dataPartition, "/")])
 	}), partitions)
 	defer b.close()
-	lister := s.With(func(s *snapshot.Snapshot) {
-		e := *s.Env
-		e.Requests, s.Env = parallel.NewPool(cmp.Or(listings, e.Requests.Threads())), &e
-	})
-	if err := b.take(ctx, s, lister.WalkStorage, func(filegroup.ID) bool { return true }); err != nil {
+	if s.Env.Engine != nil && s.Commit != "" {
+		if b.spread, err = newSpreader(ctx, b.census, listings, len(b.sizes)); err != nil {
+			return built, err
+		}
+		defer b.spread.crew.Close()
+	}
+	if err := b.take(ctx, listing(s, listings), nil, true, func(filegroup.ID) bool { return true }); err != nil {
 		return built, err
 	}
 	for deadline := time.Now().Add(s.Env.LockTimeout); ; {
@@ -67,6 +70,14 @@ func Build(ctx context.Context, s *snapshot.Snapshot, indexes []Index, listings 
 			return built, err
 		}
 	}
+}
+
+// listing returns a snapshot that lists so many folders at once, unless that is 0.
+func listing(s *snapshot.Snapshot, folders int) *snapshot.Snapshot {
+	return s.With(func(s *snapshot.Snapshot) {
+		e := *s.Env
+		e.Requests, s.Env = parallel.NewPool(cmp.Or(folders, e.Requests.Threads())), &e
+	})
 }
 
 // plan returns the catalog as it will be, and the partitions to make.
@@ -122,24 +133,28 @@ func (b *build) publish(ctx context.Context, g *txn.Guard) (built Built, err err
 		return built, err
 	}
 	built.Partitions = slices.Sorted(slices.Values(b.partitions))
-	err = deltaCommit(ctx, g, buildTime(g), "BULK_INSERT_PREPPED", func(task filegroup.Task) (stats []action.WriteStat, _ error) {
+	err = deltaCommit(ctx, g, buildTime(g), "BULK_INSERT_PREPPED", func(task filegroup.Task) (stats []action.WriteStat, err error) {
 		built.Instant = task.Commit.Time()
 		if slices.ContainsFunc(b.partitions, b.catalog.partitioned) { // it may have no group yet
 			if err := txn.MarkPartition(ctx, g.Inner().Store, metarecord.RecordIndex, built.Instant); err != nil {
 				return nil, err
 			}
 		}
-		err := b.drain(ctx, b.resolve, func(id filegroup.ID, entries filegroup.Entries, _ bool) error {
-			task.Partition = id.Partition
-			stat, err := task.WriteHFile(ctx, filegroup.Slice{Partition: id.Partition, FileID: id.FileID}, entries)
-			stats, built.Files, built.Bytes = append(stats, stat), built.Files+1, built.Bytes+stat.Size
-			return err
-		})
+		if b.spread != nil {
+			stats, err = b.spread.writeGroups(ctx, task.Commit.(remote.Ledger))
+		} else {
+			stats, err = b.writeGroups(ctx, task)
+		}
+		for _, stat := range stats {
+			built.Files, built.Bytes = built.Files+1, built.Bytes+stat.Size
+		}
 		return stats, err
 	})
-	if err == nil {
-		err = noteNames(ctx, g, b.indexes)
+	if err != nil {
+		_ = b.removeRemains(context.WithoutCancel(ctx), g) // or the next build does
+		return built, err
 	}
+	err = noteNames(ctx, g, b.indexes)
 	if err == nil && b.catalog.config.IndexesPath != "" {
 		err = g.Store.Put(ctx, b.catalog.config.IndexesPath, b.catalog.definitions.Encode())
 	}
@@ -173,11 +188,11 @@ func (b *build) checkAlone(ctx context.Context, g *txn.Guard) error {
 func (b *build) clear(ctx context.Context, g *txn.Guard) error {
 	inner := g.Inner()
 	if !b.takes(metarecord.Files) {
-		return cmp.Or(inner.Recover(ctx), removePartitions(ctx, inner, b.partitions))
+		return cmp.Or(inner.Recover(ctx), b.removeRemains(ctx, g))
 	}
 	content, err := g.Config.MarshalMetadataTable()
 	if err == nil {
-		err = removeAll(ctx, g)
+		err = b.removeRemains(ctx, g)
 	}
 	if err == nil {
 		err = txn.MakeFolders(ctx, inner.Env, g.Config.Version)
@@ -186,6 +201,13 @@ func (b *build) clear(ctx context.Context, g *txn.Guard) error {
 		return err
 	}
 	return inner.Store.Put(ctx, snapshot.PropertiesPath, content)
+}
+
+func (b *build) removeRemains(ctx context.Context, g *txn.Guard) error {
+	if b.takes(metarecord.Files) {
+		return removeAll(ctx, g)
+	}
+	return removePartitions(ctx, g.Inner(), b.partitions)
 }
 
 // buildTime returns the time of a build, or "" for the present. Hudi gives a late build a time of

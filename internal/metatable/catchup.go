@@ -57,8 +57,7 @@ func (b *build) catchUp(ctx context.Context, g *txn.Guard) error {
 			return nil
 		})
 	}
-	walk := func(ctx context.Context, visit snapshot.Visitor) error { return now.WalkIn(ctx, partitions, visit) }
-	return cmp.Or(err, b.take(ctx, now, walk, func(id filegroup.ID) bool { return changed[id.Partition][id.FileID] }))
+	return cmp.Or(err, b.take(ctx, now, partitions, false, func(id filegroup.ID) bool { return changed[id.Partition][id.FileID] }))
 }
 
 // touchedBy returns the partitions in which a completed instant changed files, with the groups whose

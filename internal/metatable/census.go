@@ -7,6 +7,7 @@ import (
 
 	"github.com/tarnlake/tarn/internal/errs"
 	"github.com/tarnlake/tarn/internal/filegroup"
+	"github.com/tarnlake/tarn/internal/format/action"
 	"github.com/tarnlake/tarn/internal/format/hfile"
 	"github.com/tarnlake/tarn/internal/format/metarecord"
 	"github.com/tarnlake/tarn/internal/snapshot"
@@ -18,6 +19,7 @@ import (
 type census struct {
 	*batch
 	partitions []string
+	spread     *spreader // nil unless an engine does the work
 
 	turn    chan struct{} // for all that follows; not a mutex, since its holder waits for storage
 	folders map[string]bool
@@ -39,46 +41,81 @@ func (c *census) takes(partition string) bool { return slices.Contains(c.partiti
 // slicesAtOnce is how many slices are collected before their files are read.
 const slicesAtOnce = 256
 
-// take adds what walk lists of a state. Of its slices it reads those that changed accepts.
-func (c *census) take(ctx context.Context, s *snapshot.Snapshot, walk func(context.Context, snapshot.Visitor) error, changed func(filegroup.ID) bool) error {
+// take adds some partitions of a state, or with all set the whole of it. Of their slices it reads those
+// that changed accepts.
+func (c *census) take(ctx context.Context, s *snapshot.Snapshot, partitions []string, all bool, changed func(filegroup.ID) bool) error {
+	if c.spread != nil {
+		return c.spread.take(ctx, s, partitions, all, changed)
+	}
 	d, err := newDescriber(ctx, s, c.catalog, c.partitions)
 	if err != nil {
 		return err
 	}
-	err = walk(ctx, func(ctx context.Context, partition string, entries []storage.Info) (err error) {
-		var files []metarecord.File
-		var latest []filegroup.Slice
-		if c.takes(metarecord.Files) {
-			files = committedFiles(s, entries)
-			err = c.fill(ctx, 0, func(a *adder) error { putFiles(a, partition, files); return nil })
-		}
-		if err == nil && (d.stats || d.bloom || d.keyed()) {
-			latest, err = current(ctx, s, partition, entries)
-		}
+	visit := func(ctx context.Context, partition string, entries []storage.Info) error {
+		f, err := c.list(ctx, d, partition, entries)
 		c.turn <- struct{}{}
 		defer func() { <-c.turn }()
-		c.folders[partition] = len(files) > 0
-		c.waiting = append(c.waiting, slices.DeleteFunc(latest, func(slice filegroup.Slice) bool { return !changed(filegroup.IDOf(slice)) })...)
-		if err != nil || len(c.waiting) < slicesAtOnce {
+		if c.note(f, changed); err != nil || len(c.waiting) < slicesAtOnce {
 			return err
 		}
-		return c.describe(ctx, d)
-	})
+		return c.describe(ctx, d, c.next(d))
+	}
+	if all {
+		err = s.WalkStorage(ctx, visit)
+	} else {
+		err = s.WalkIn(ctx, partitions, visit)
+	}
 	if err != nil {
 		return err
 	}
-	return c.describe(ctx, d)
+	return c.describe(ctx, d, c.next(d))
 }
 
-func (c *census) describe(ctx context.Context, d *describer) error {
-	all, first := c.waiting, len(c.stale)
-	for i := 0; d.keyed() && i < len(all); i++ {
-		c.units[filegroup.IDOf(all[i])], c.stale = first+i, append(c.stale, false)
+// listed is what remains to be known of a partition once its files are added.
+type listed struct {
+	Partition string
+	Filled    bool
+	Slices    []filegroup.Slice // if they are to be read
+}
+
+func (c *census) list(ctx context.Context, d *describer, partition string, entries []storage.Info) (f listed, err error) {
+	if f.Partition = partition; c.takes(metarecord.Files) {
+		files := committedFiles(d.s, entries)
+		f.Filled, err = len(files) > 0, c.fill(ctx, 0, func(a *adder) error { putFiles(a, partition, files); return nil })
 	}
-	var mu sync.Mutex
+	if err == nil && (d.stats || d.bloom || d.keyed()) {
+		f.Slices, err = current(ctx, d.s, partition, entries)
+	}
+	return f, err
+}
+
+func (c *census) note(f listed, changed func(filegroup.ID) bool) {
+	c.folders[f.Partition] = f.Filled
+	c.waiting = append(c.waiting, slices.DeleteFunc(f.Slices, func(slice filegroup.Slice) bool { return !changed(filegroup.IDOf(slice)) })...)
+}
+
+// unread is a slice, and the unit of the rows that hold its keys.
+type unread struct {
+	Slice filegroup.Slice
+	Unit  int
+}
+
+// next takes the slices that are waiting.
+func (c *census) next(d *describer) []unread {
+	all := make([]unread, len(c.waiting))
+	for i, slice := range c.waiting {
+		if all[i] = (unread{slice, len(c.stale)}); d.keyed() {
+			c.units[filegroup.IDOf(slice)], c.stale = len(c.stale), append(c.stale, false)
+		}
+	}
 	c.waiting = nil
+	return all
+}
+
+func (c *census) describe(ctx context.Context, d *describer, all []unread) error {
+	var mu sync.Mutex
 	return pick(d.keyed() || d.bloom, d.s.Env.Pool, d.s.Env.Requests).Each(ctx, len(all), func(ctx context.Context, i int) error {
-		slice := all[i]
+		slice := all[i].Slice
 		err := c.fill(ctx, 0, func(a *adder) error {
 			for _, file := range filegroup.Files(slice) {
 				stats, err := d.file(ctx, a, slice, file)
@@ -86,10 +123,7 @@ func (c *census) describe(ctx context.Context, d *describer) error {
 					return err
 				}
 				mu.Lock()
-				if c.totals[slice.Partition] == nil {
-					c.totals[slice.Partition] = totals{}
-				}
-				c.totals[slice.Partition].add(stats)
+				c.addUp(slice.Partition, stats)
 				mu.Unlock()
 			}
 			return nil
@@ -97,8 +131,28 @@ func (c *census) describe(ctx context.Context, d *describer) error {
 		if err != nil || !d.keyed() {
 			return err
 		}
-		return c.fill(ctx, first+i, func(a *adder) error { return d.keys(ctx, a, slice, nil, filegroup.BaseInstant(slice)) })
+		return c.fill(ctx, all[i].Unit, func(a *adder) error { return d.keys(ctx, a, slice, nil, filegroup.BaseInstant(slice)) })
 	})
+}
+
+func (c *census) addUp(partition string, stats []metarecord.Stats) {
+	if c.totals[partition] == nil {
+		c.totals[partition] = totals{}
+	}
+	c.totals[partition].add(stats)
+}
+
+// writeGroups writes the first base file of each group.
+func (c *census) writeGroups(ctx context.Context, task filegroup.Task) (stats []action.WriteStat, _ error) {
+	err := c.drain(ctx, c.resolve, func(id filegroup.ID, entries filegroup.Entries, _ bool) error {
+		if id.FileID == "" { // it is another task's
+			return nil
+		}
+		stat, err := task.In(id.Partition, 0).WriteHFile(ctx, filegroup.Slice{Partition: id.Partition, FileID: id.FileID}, entries)
+		stats = append(stats, stat)
+		return err
+	})
+	return stats, err
 }
 
 // finish adds the rows that sum the others up, and sees that every partition has its groups.

@@ -65,7 +65,7 @@ func (v *view) verify(ctx context.Context, s *snapshot.Snapshot, data bool) (fau
 	u := &update{view: v}
 	c := newCensus(newBatch(s, v.catalog, u.layoutOf), partitions)
 	defer c.close()
-	if err := c.take(ctx, s, s.WalkStorage, func(filegroup.ID) bool { return true }); err != nil {
+	if err := c.take(ctx, s, nil, true, func(filegroup.ID) bool { return true }); err != nil {
 		return nil, err
 	} else if err := c.finish(ctx); err != nil {
 		return nil, err

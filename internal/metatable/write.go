@@ -25,7 +25,7 @@ func deltaCommit(ctx context.Context, g *txn.Guard, instant, operation string, w
 		if inner.Env.Requests.Threads() == 1 {
 			return write(filegroup.Task{Format: format(inner), Commit: tx})
 		}
-		files := &overlapping{Commit: tx}
+		files := &overlapping{Tx: tx}
 		files.ending.SetLimit(inner.Env.Requests.Threads())
 		stats, err := write(filegroup.Task{Format: format(inner), Commit: files})
 		return stats, cmp.Or(files.ending.Wait(), err)
@@ -39,12 +39,12 @@ func format(inner *snapshot.Snapshot) *filegroup.Format {
 
 // overlapping makes one file durable while the next is written.
 type overlapping struct {
-	filegroup.Commit
+	*txn.Tx
 	ending errgroup.Group
 }
 
 func (o *overlapping) Create(ctx context.Context, m filegroup.Marker) (storage.Writer, error) {
-	w, err := o.Commit.Create(ctx, m)
+	w, err := o.Tx.Create(ctx, m)
 	return endsLater{w, &o.ending}, err
 }
 

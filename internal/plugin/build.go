@@ -62,6 +62,8 @@ func (x *Index) CatchUp(ctx context.Context, s *snapshot.Snapshot, all []filegro
 	}
 	if request.Splits = missing; dryRun {
 		return len(missing), nil
+	} else if s.Env.Engine != nil && x.definition.Store != MemoryStore && len(missing) > 0 {
+		return x.spread(ctx, s, missing)
 	}
 	for _, term := range x.terms {
 		for _, name := range term.Columns() {

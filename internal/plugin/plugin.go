@@ -124,13 +124,14 @@ func Public(name string) string {
 // Index is a definition that is bound to a table's schema.
 type Index struct {
 	summary.Index
-	terms []*expr.Term
-	open  func(context.Context) (index.Store, error)
+	terms      []*expr.Term
+	definition Definition
+	open       func(context.Context) (index.Store, error)
 }
 
 // Bind checks a definition. It makes no request.
 func (h *Host) Bind(s *snapshot.Snapshot, d Definition) (*Index, error) {
-	x := &Index{Index: summary.Index{Label: d.Name, Kind: h.Kind(d.Kind)}}
+	x := &Index{Index: summary.Index{Label: d.Name, Kind: h.Kind(d.Kind)}, definition: d}
 	if x.Kind == nil {
 		return nil, errs.Unsupported("this program does not have the kind %.80q", d.Kind)
 	} else if s.History != nil {

@@ -63,9 +63,9 @@ func (r Request) Distribute(ctx context.Context, distributor index.Distributor, 
 	if err != nil || len(pieces) == 0 {
 		return nil, err
 	}
-	owners := distributor.Distribute(slices.Clone(r.Splits), slices.Clone(pieces), workers)
-	if len(owners) != len(pieces) || slices.Min(owners) < 0 || slices.Max(owners) >= workers {
-		return nil, errs.Invalid("the distributor did not give each piece to a worker from 0 to %d", workers-1)
+	owners, err := Owners(distributor, r.Splits, pieces, workers)
+	if err != nil {
+		return nil, err
 	}
 	byOwner := map[int][]index.Piece{}
 	for i, p := range pieces {
@@ -76,6 +76,18 @@ func (r Request) Distribute(ctx context.Context, distributor index.Distributor, 
 		shares = append(shares, r.shareOf(byOwner[owner]))
 	}
 	return shares, nil
+}
+
+// Owners returns a distributor's answer, checked.
+func Owners(distributor index.Distributor, splits []index.Candidate, pieces []index.Piece, workers int) ([]int, error) {
+	if len(pieces) == 0 {
+		return nil, nil
+	}
+	owners := distributor.Distribute(slices.Clone(splits), slices.Clone(pieces), workers)
+	if len(owners) != len(pieces) || slices.Min(owners) < 0 || slices.Max(owners) >= workers {
+		return nil, errs.Invalid("the distributor did not give each piece to a worker from 0 to %d", workers-1)
+	}
+	return owners, nil
 }
 
 // shareOf skips all but some pieces, which are in order.

@@ -63,9 +63,13 @@ type footerCache struct {
 	footprint int64
 }
 
+func blank(e *env.Env, metadata Metadata) *Snapshot {
+	return &Snapshot{Table: filegroup.Table{Env: e}, Metadata: metadata, Taken: time.Now(), commits: &commitCache{byFile: map[commitKey]*action.Commit{}}}
+}
+
 // Load returns the table as it is now.
 func Load(ctx context.Context, e *env.Env, metadata Metadata) (s *Snapshot, err error) {
-	s = &Snapshot{Table: filegroup.Table{Env: e}, Metadata: metadata, Taken: time.Now(), commits: &commitCache{byFile: map[commitKey]*action.Commit{}}}
+	s = blank(e, metadata)
 	err = e.Requests.All(ctx, func(ctx context.Context) (err error) {
 		s.Config, err = LoadConfig(ctx, e.Store)
 		return err

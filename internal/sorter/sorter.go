@@ -15,10 +15,23 @@ import (
 	"github.com/tarnlake/tarn/internal/parallel"
 )
 
+const keyName = "sort key" // which no table's column can have
+
+// IsKeyed reports whether a batch is one of Keyed.
+func IsKeyed(batch arrow.RecordBatch) bool {
+	return batch.ColumnName(int(batch.NumCols())-1) == keyName
+}
+
 // Keyed returns columns, and after them their key, as a batch to sort.
 func Keyed(fields []arrow.Field, columns []arrow.Array, key arrow.Array) arrow.RecordBatch {
-	fields = append(fields[:len(fields):len(fields)], arrow.Field{Name: "sort key", Type: key.DataType()})
+	fields = append(fields[:len(fields):len(fields)], arrow.Field{Name: keyName, Type: key.DataType()})
 	return column.NewBatch(arrow.NewSchema(fields, nil), append(columns[:len(columns):len(columns)], key), key.Len())
+}
+
+// Unkeyed returns a batch of Keyed without its key.
+func Unkeyed(batch arrow.RecordBatch) arrow.RecordBatch {
+	n := batch.NumCols() - 1
+	return column.NewBatch(arrow.NewSchema(batch.Schema().Fields()[:n], nil), batch.Columns()[:n], int(batch.NumRows()))
 }
 
 // Presorted returns a batch in order. To sort each batch while it is in the cache lets the sorter

@@ -1,15 +1,12 @@
 package sorter
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/parallel"
@@ -54,10 +51,7 @@ func (s *spill) write(ctx context.Context, pool *parallel.Pool, batches jobs) (r
 			keys := Keys(batch)
 			e.first, e.last = keys[0], keys[len(keys)-1]
 		}
-		out := bytes.NewBuffer(make([]byte, 0, column.Size(batch)+1024))
-		w := ipc.NewWriter(out, ipc.WithSchema(batch.Schema()))
-		err = errors.Join(w.Write(batch), w.Close())
-		e.data = out.Bytes()
+		e.data, err = column.Marshal(batch)
 		return e, err
 	}) {
 		if err != nil {
@@ -73,15 +67,11 @@ func (s *spill) write(ctx context.Context, pool *parallel.Pool, batches jobs) (r
 }
 
 func (s *spill) read(b block) (arrow.RecordBatch, error) {
-	r, err := ipc.NewReader(io.NewSectionReader(s.file, b.offset, b.size))
+	batch, err := column.Unmarshal(io.NewSectionReader(s.file, b.offset, b.size))
 	if err != nil {
 		return nil, s.explain(err)
 	}
-	batch, err := r.Read()
-	if err != nil {
-		return nil, s.explain(err)
-	}
-	return column.NewBatch(batch.Schema(), batch.Columns(), int(batch.NumRows())), nil
+	return batch, nil
 }
 
 func (s *spill) close() {

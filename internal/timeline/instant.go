@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"fmt"
 	"regexp"
 	"time"
 )
@@ -62,6 +63,17 @@ type Instant struct {
 // New returns an instant that is yet to be requested, in the layout of a table version.
 func New(version int, at, action string) Instant {
 	return Instant{Time: at, Action: action, legacy: version == 6}
+}
+
+// MarshalBinary lets an active instant go to another process.
+func (i Instant) MarshalBinary() ([]byte, error) {
+	return fmt.Appendf(nil, "%q %q %q %d %t %t", i.Time, i.Completion, i.Action, i.State, i.legacy, i.unstamped), nil
+}
+
+// UnmarshalBinary is the inverse of MarshalBinary.
+func (i *Instant) UnmarshalBinary(data []byte) error {
+	_, err := fmt.Sscanf(string(data), "%q %q %q %d %t %t", &i.Time, &i.Completion, &i.Action, &i.State, &i.legacy, &i.unstamped)
+	return err
 }
 
 // Archived reports whether the instant has left the active timeline.

@@ -74,6 +74,12 @@ func (tx *Tx) Time() string { return tx.instant.Time }
 // Seed implements filegroup.Commit.
 func (tx *Tx) Seed() uuid.UUID { return tx.seed }
 
+// Attempt implements filegroup.Commit.
+func (*Tx) Attempt() int { return 0 }
+
+// Store returns where its files are.
+func (tx *Tx) Store() storage.Store { return tx.env.Store }
+
 // Expect implements filegroup.Commit.
 func (tx *Tx) Expect(m filegroup.Marker) { tx.markers.expect(m) }
 
@@ -82,20 +88,41 @@ func (tx *Tx) Marked(m filegroup.Marker) bool { return tx.markers.has(m) }
 
 // Create implements filegroup.Commit.
 func (tx *Tx) Create(ctx context.Context, m filegroup.Marker) (storage.Writer, error) {
+	if err := tx.Begin(ctx, m); err != nil {
+		return nil, err
+	}
+	return tx.env.Store.Create(ctx, m.Path())
+}
+
+// Begin prepares for a file to be created, by this process or by another.
+func (tx *Tx) Begin(ctx context.Context, m filegroup.Marker) error {
 	if tx.life.lapsed(false) {
-		return nil, tx.errLapsed()
+		return tx.errLapsed()
 	}
 	err := tx.markers.mark(ctx, m)
 	if name, _ := filegroup.ParseName(m.Name); err == nil && m.Kind == filegroup.MarkCreate && name.Version == 0 {
 		err = tx.ensurePartition(ctx, m.Partition)
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 	tx.mu.Lock()
+	defer tx.mu.Unlock()
 	tx.begun = append(tx.begun, m.Path())
-	tx.mu.Unlock()
-	return tx.env.Store.Create(ctx, m.Path())
+	return nil
+}
+
+// Discard removes files that were begun, and are no part of the commit. A log of table version 6 cannot
+// go, since Spark may have appended to it: it takes a rollback to cancel.
+func (tx *Tx) Discard(ctx context.Context, files []string) error {
+	return tx.env.Requests.Each(ctx, len(files), func(ctx context.Context, i int) error {
+		if writtenBy(files[i], tx.Time()) {
+			return tx.env.Store.Delete(ctx, files[i])
+		} else if _, err := tx.env.Store.Stat(ctx, files[i]); err != nil {
+			return storage.IgnoreMissing(err)
+		}
+		return overtaken("a task of %s ran twice and left a second log, which a table of version 6 cannot drop", tx.Time())
+	})
 }
 
 func (tx *Tx) errLapsed() error {

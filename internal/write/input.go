@@ -6,10 +6,10 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/tarnlake/tarn/engine"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/errs"
 	"github.com/tarnlake/tarn/internal/filegroup"
-	"github.com/tarnlake/tarn/internal/format/action"
 	"github.com/tarnlake/tarn/internal/snapshot"
 )
 
@@ -20,20 +20,28 @@ type Input struct {
 	columns *arrow.Schema // of the first batch
 	spent   bool
 	held    *job // that has staged all rows
+	// On an engine, the workers read shared for themselves if it is not nil, or else fetch what is kept.
+	shared engine.Input
+	kept   *kept
 }
 
-// NewInput reads nothing yet.
-func NewInput(rows column.Batches) *Input { return &Input{rows: rows} }
+// NewInput reads nothing yet. shared, if it is not nil, has the same rows.
+func NewInput(rows column.Batches, shared engine.Input) *Input {
+	return &Input{rows: rows, shared: shared}
+}
 
 // Close removes what was spilled.
 func (in *Input) Close() {
 	if in.held != nil {
 		in.held.close()
 	}
+	if in.kept != nil {
+		in.kept.Close()
+	}
 }
 
 // Repeatable reports whether Write can be called again.
-func (in *Input) Repeatable() bool { return !in.spent || in.held != nil }
+func (in *Input) Repeatable() bool { return !in.spent || in.held != nil || in.kept != nil }
 
 // Write commits the rows to the table, on top of a snapshot.
 func (in *Input) Write(ctx context.Context, s *snapshot.Snapshot, format *filegroup.Format, opts Options) (Result, error) {
@@ -52,6 +60,9 @@ func (in *Input) Write(ctx context.Context, s *snapshot.Snapshot, format *filegr
 	if err := j.checkIndex(ctx); err != nil {
 		return Result{}, err
 	}
+	if s.Env.Engine != nil && !j.DryRun {
+		return in.spread(ctx, j)
+	}
 	var result Result
 	staged := true
 	if in.held == nil {
@@ -68,7 +79,11 @@ func (in *Input) Write(ctx context.Context, s *snapshot.Snapshot, format *filegr
 	if err := j.list(ctx); err != nil {
 		return Result{}, err
 	}
-	if err := j.resolve(ctx); err != nil {
+	everywhere, err := j.everywhere(ctx)
+	if err == nil {
+		err = j.resolve(ctx, everywhere)
+	}
+	if err != nil {
 		return Result{}, err
 	}
 	return j.finish(ctx)
@@ -87,23 +102,24 @@ func (in *Input) read(ctx context.Context, j *job) (_ Result, staged bool, _ err
 	} else if streams {
 		return j.stream(ctx, rows)
 	}
-	if j.rules.Fills() && j.dedupes() && !j.is(action.Delete) {
-		rows = j.combined(ctx, rows)
-	}
-	err := j.stage(ctx, j.check(ctx, rows))
+	err := j.take(ctx, rows)
 	return Result{}, err == nil, err
+}
+
+// expect readies the job for input of some columns, which are nil if it has no rows.
+func (j *job) expect(columns *arrow.Schema) error {
+	err := j.evolve(columns)
+	if err == nil && columns != nil {
+		_, err = j.match(columns)
+	}
+	return err
 }
 
 // handOver gives a job the rows that an earlier one staged, if they mean the same to it.
 func (in *Input) handOver(j *job) error {
 	old := in.held
-	if err := j.evolve(in.columns); err != nil {
+	if err := j.expect(in.columns); err != nil {
 		return err
-	}
-	if in.columns != nil {
-		if _, err := j.match(in.columns); err != nil {
-			return err
-		}
 	}
 	if old.shape != nil && !old.shape.Equal(j.shape) || !maps.Equal(old.snapshot.Settings.Plain(), j.snapshot.Settings.Plain()) {
 		return errs.Conflict("the table's column types or settings changed meanwhile; nothing was written, so it is safe to try again")

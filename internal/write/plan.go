@@ -26,6 +26,8 @@ type Task struct {
 	revived    int64  // of its inserts, those that are among the changes to the slice
 	log        bool   // it adds a log to the slice, and does not rewrite it
 	bucket     string // of a new file group
+	number     int    // in the commit
+	compaction string // the pending one of its slice
 	first, end uint64 // the rowIDs among which its inserts are
 }
 
@@ -90,8 +92,9 @@ func (j *job) plan(ctx context.Context) (p plan, err error) {
 		}
 		j.planInserts(&p, number, inserts, small)
 	}
-	for _, task := range p.tasks {
-		if task.Slice != nil {
+	for i, task := range p.tasks {
+		if p.tasks[i].number = i; task.Slice != nil {
+			p.tasks[i].compaction = p.busy.Compaction[filegroup.IDOf(*task.Slice)]
 			p.claims.Groups[filegroup.IDOf(*task.Slice)] = true
 			p.claims.Rewrites = p.claims.Rewrites || !task.log
 		}
@@ -133,6 +136,8 @@ func (j *job) planInserts(p *plan, number int, inserts int64, small []filegroup.
 		task.Inserts, task.first, inserts = rows, next, inserts-rows
 		if inserts == 0 {
 			next, rows = uint64(number)<<lowBits+uint64(part.rows), 0
+		} else if part.settled == nil { // all are inserts
+			next, rows = next+uint64(rows), 0
 		}
 		for ; rows > 0; next++ {
 			if !j.isSettled(next) {
@@ -160,6 +165,9 @@ func (j *job) planInserts(p *plan, number int, inserts int64, small []filegroup.
 
 // rowSize estimates the bytes that an incoming row takes in a file.
 func (j *job) rowSize() (float64, error) {
+	if j.rowBytes > 0 {
+		return j.rowBytes, nil
+	}
 	st := stamper{job: j, instant: "00000000000000000"}
 	sample := make([]arrow.RecordBatch, len(j.sample))
 	for i, batch := range j.sample {

@@ -54,7 +54,7 @@ func (j *job) combined(ctx context.Context, rows column.Batches) column.Batches 
 		var folder *filegroup.Folder
 		for c, err := range j.check(ctx, rows) {
 			if err == nil {
-				records := c.records(j.global)
+				records := j.named(c)
 				if folder == nil {
 					folder = filegroup.NewFolder(j.snapshot.Env, j.rules, records.Rows.Schema(), j.snapshot.Env.Memory/4)
 					defer folder.Close()
@@ -72,21 +72,27 @@ func (j *job) combined(ctx context.Context, rows column.Batches) column.Batches 
 	}
 }
 
-// records returns the rows with their deletes marked, each known by its partition and key.
-func (c checked) records(global bool) filegroup.Records {
+// named returns the rows with their deletes marked, each known by its partition and key.
+func (j *job) named(c checked) filegroup.Records {
 	n, keys := int(c.rows.NumRows()), column.BytesOf(c.keys)
 	names := column.NewBytes(n, len(keys.Data))
 	for row := range n {
-		if c.inPlace != nil && !global {
+		if c.inPlace != nil && !j.global {
 			names.Data = append(append(names.Data, c.places[c.inPlace[row]].path...), 0)
 		}
 		names.Add(keys.At(row))
 	}
-	fields, arrays := c.rows.Schema().Fields(), slices.Clone(c.rows.Columns())
-	if column.Named(c.rows, schema.IsDeleted) == nil {
-		fields, arrays = append(fields, arrow.Field{Name: schema.IsDeleted, Type: arrow.FixedWidthTypes.Boolean}), append(arrays, flags(c.deletes, n))
+	return filegroup.Records{Rows: j.marked(c), Keys: names.Array(arrow.BinaryTypes.Binary, column.Validity{})}
+}
+
+// marked returns rows in a form that gives the same when it is checked again.
+func (j *job) marked(c checked) arrow.RecordBatch {
+	if !j.dedupes() || j.snapshot.Schema.Data.HasField(schema.IsDeleted) {
+		return c.rows
 	}
-	return filegroup.Records{Rows: column.NewBatch(arrow.NewSchema(fields, nil), arrays, n), Keys: names.Array(arrow.BinaryTypes.Binary, column.Validity{})}
+	n := int(c.rows.NumRows())
+	fields := append(c.rows.Schema().Fields(), arrow.Field{Name: schema.IsDeleted, Type: arrow.FixedWidthTypes.Boolean})
+	return column.NewBatch(arrow.NewSchema(fields, nil), append(slices.Clone(c.rows.Columns()), flags(c.deletes, n)), n)
 }
 
 // flags makes a column of n booleans, which are false if set is nil.

@@ -22,17 +22,19 @@ func (j *job) isSettled(id uint64) bool {
 	return j.partitions[id>>lowBits].settled[id&lowMask/64]>>(id%64)&1 == 1
 }
 
+// everywhere returns the slices in which any key may be: all with a global index, and else none.
+func (j *job) everywhere(ctx context.Context) ([]filegroup.Slice, error) {
+	if !j.global || !j.locates() {
+		return nil, nil
+	}
+	return j.snapshot.Slices(ctx)
+}
+
 // resolve decides what each incoming row does. Keys that do not fit in memory are taken a range of
 // hashes at a time.
-func (j *job) resolve(ctx context.Context) (err error) {
+func (j *job) resolve(ctx context.Context, everywhere []filegroup.Slice) error {
 	for _, p := range j.partitions {
 		p.settled = make([]uint64, p.rows/64+1)
-	}
-	var everywhere []filegroup.Slice
-	if j.global && j.locates() {
-		if everywhere, err = j.snapshot.Slices(ctx); err != nil {
-			return err
-		}
 	}
 	batches, inMemory := j.keyed.Unsorted()
 	parts := parallel.Items([][]arrow.RecordBatch{batches})

@@ -23,18 +23,22 @@ func (j *job) run(ctx context.Context, p plan) (Result, error) {
 		if err != nil {
 			return nil, err
 		}
-		done := j.snapshot.Env.Meter("writing", total)
-		stats, outs := make([][]action.WriteStat, len(p.tasks)), make([]filegroup.Task, len(p.tasks))
-		for i, task := range p.tasks {
-			outs[i] = filegroup.Task{Format: j.format, Commit: tx, Partition: task.Partition, Number: i, Bucket: task.bucket, Done: done}
-			p.expect(task, outs[i])
-		}
-		err = j.snapshot.Env.Pool.Each(ctx, len(p.tasks), func(ctx context.Context, i int) (err error) {
-			stats[i], err = j.runTask(ctx, p.tasks[i], outs[i], p.busy)
-			return err
-		})
-		return slices.Concat(stats...), err
+		return j.runTasks(ctx, p, filegroup.Task{Format: j.format, Commit: tx, Done: j.snapshot.Env.Meter("writing", total)})
 	})
+}
+
+func (j *job) runTasks(ctx context.Context, p plan, files filegroup.Task) ([]action.WriteStat, error) {
+	stats, outs := make([][]action.WriteStat, len(p.tasks)), make([]filegroup.Task, len(p.tasks))
+	for i, task := range p.tasks {
+		outs[i] = files.In(task.Partition, task.number)
+		outs[i].Bucket = task.bucket
+		p.expect(task, outs[i])
+	}
+	err := j.snapshot.Env.Pool.Each(ctx, len(p.tasks), func(ctx context.Context, i int) (err error) {
+		stats[i], err = j.runTask(ctx, p.tasks[i], outs[i])
+		return err
+	})
+	return slices.Concat(stats...), err
 }
 
 // expect announces the files of a task, so that all are marked in one step.
@@ -43,7 +47,7 @@ func (p plan) expect(task Task, out filegroup.Task) {
 	case task.Slice == nil:
 		out.ExpectNew(0, filegroup.Likely(int64(float64(task.Inserts)*p.rowSize), out.FileSize))
 	case task.log:
-		out.ExpectLog(*task.Slice, p.busy.Compaction[filegroup.IDOf(*task.Slice)])
+		out.ExpectLog(*task.Slice, task.compaction)
 	default:
 		out.ExpectRewrite(*task.Slice)
 	}

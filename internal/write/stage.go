@@ -11,6 +11,7 @@ import (
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/errs"
 	"github.com/tarnlake/tarn/internal/filegroup"
+	"github.com/tarnlake/tarn/internal/format/action"
 	"github.com/tarnlake/tarn/internal/parallel"
 	"github.com/tarnlake/tarn/internal/sorter"
 )
@@ -120,6 +121,14 @@ func (j *job) findPlaces(c *checked) (err error) {
 // hashKey returns the low bits by which a key sorts within its partition.
 func hashKey(key []byte) uint64 { return xxh3.Hash(key) & lowMask }
 
+// take checks and stages the whole input.
+func (j *job) take(ctx context.Context, rows column.Batches) error {
+	if j.rules.Fills() && j.dedupes() && !j.is(action.Delete) {
+		rows = j.combined(ctx, rows)
+	}
+	return j.stage(ctx, j.check(ctx, rows))
+}
+
 // stage takes in the whole input.
 func (j *job) stage(ctx context.Context, input iter.Seq2[checked, error]) error {
 	done := j.snapshot.Env.Meter("reading", 0)
@@ -135,13 +144,21 @@ func (j *job) stage(ctx context.Context, input iter.Seq2[checked, error]) error 
 	return j.staged.Finish(ctx)
 }
 
+var errTooManyPartitions = errs.Invalid("one write can reach at most %d partitions", maxNumbers)
+
+func (j *job) addSample(rows arrow.RecordBatch) {
+	if missing := filegroup.SampleRows - column.Rows(j.sample); missing > 0 {
+		j.sample = append(j.sample, column.Slice(rows, 0, min(missing, int(rows.NumRows()))))
+	}
+}
+
 func (j *job) add(ctx context.Context, c checked) error {
 	numbers := make([]int, len(c.places))
 	for i, at := range c.places {
 		number, ok := j.numbers[at]
 		if !ok {
 			if number = len(j.partitions); number == maxNumbers {
-				return errs.Invalid("one write can reach at most %d partitions", maxNumbers)
+				return errTooManyPartitions
 			}
 			j.numbers[at], j.partitions = number, append(j.partitions, &partition{place: at})
 		}
@@ -156,9 +173,7 @@ func (j *job) add(ctx context.Context, c checked) error {
 		ids[row] = uint64(number)<<lowBits | uint64(j.partitions[number].rows)
 		j.partitions[number].rows++
 	}
-	if missing := filegroup.SampleRows - column.Rows(j.sample); missing > 0 {
-		j.sample = append(j.sample, column.Slice(c.rows, 0, min(missing, len(ids))))
-	}
+	j.addSample(c.rows)
 	if err := j.staged.Add(ctx, sorter.Keyed(j.shape.Fields(), c.rows.Columns(), sorter.Uint64s(ids))); err != nil || !j.dedupes() {
 		return err
 	}

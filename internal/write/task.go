@@ -15,7 +15,6 @@ import (
 	"github.com/tarnlake/tarn/internal/format/schema"
 	"github.com/tarnlake/tarn/internal/parallel"
 	"github.com/tarnlake/tarn/internal/scan"
-	"github.com/tarnlake/tarn/internal/snapshot"
 	"github.com/tarnlake/tarn/internal/sorter"
 )
 
@@ -28,14 +27,14 @@ type runner struct {
 	out  filegroup.Task
 }
 
-func (j *job) runTask(ctx context.Context, task Task, out filegroup.Task, busy snapshot.Busy) (_ []action.WriteStat, err error) {
+func (j *job) runTask(ctx context.Context, task Task, out filegroup.Task) (_ []action.WriteStat, err error) {
 	r := runner{&stamper{job: j, instant: out.Commit.Time(), task: out.Number}, task, out}
 	var stat action.WriteStat
 	switch {
 	case task.Slice == nil:
 		return out.Append(ctx, r.added(ctx), nil)
 	case task.log:
-		stat, err = out.Log(ctx, *task.Slice, busy.Compaction[filegroup.IDOf(*task.Slice)], r.logged(ctx))
+		stat, err = out.Log(ctx, *task.Slice, task.compaction, r.logged(ctx))
 	default:
 		if stat, err = r.rewrite(ctx); err == nil && j.snapshot.Config.ChangeData != "" {
 			err = r.logChangeData(ctx, &stat)

@@ -5,7 +5,8 @@
 //	plan     make a task for each file to rewrite and each partition that gets new files
 //	run      carry out the tasks in one commit
 //
-// Rows are held in sorters, which spill. Only a bit per incoming row must fit in memory.
+// Rows are held in sorters, which spill. Only a bit per incoming row must fit in memory. On an engine,
+// each task takes some of these steps for a share of the rows: see spread.go.
 package write
 
 import (
@@ -82,9 +83,11 @@ type job struct {
 	buckets  *keys.Buckets // nil without a bucket index
 	global   bool          // a key is unique in the whole table
 	evolves  bool          // it changes the schema
+	distinct bool          // its rows have been resolved by another job
 
 	shape      *arrow.Schema       // the columns that the input has, in the table's order
 	sample     []arrow.RecordBatch // the first rows
+	rowBytes   float64             // what the sample would tell, if another job has that
 	partitions []*partition
 	numbers    map[place]int                // of partitions
 	stored     map[string][]filegroup.Slice // by partition path, as far as they were listed
@@ -133,7 +136,9 @@ func (j *job) is(operations ...string) bool { return slices.Contains(operations,
 func (j *job) hasKey() bool { return len(j.snapshot.Config.Key) > 0 }
 
 // dedupes reports whether a key that comes twice is written once.
-func (j *job) dedupes() bool { return j.hasKey() && !j.is(action.Insert, action.BulkInsert) }
+func (j *job) dedupes() bool {
+	return j.hasKey() && !j.distinct && !j.is(action.Insert, action.BulkInsert)
+}
 
 // locates reports whether incoming keys are looked up in the table.
 func (j *job) locates() bool { return j.is(action.Upsert, action.Delete) }

@@ -109,6 +109,11 @@ func (f *File) RowSize(group int, columns []int) int64 {
 // Batches reads the given columns of the whole file, or all columns if nil, decoding them in
 // parallel.
 func (f *File) Batches(ctx context.Context, pool *parallel.Pool, columns []int) column.Batches {
+	return f.GroupBatches(ctx, pool, columns, 0, len(f.groups))
+}
+
+// GroupBatches is Batches for the row groups from first up to last.
+func (f *File) GroupBatches(ctx context.Context, pool *parallel.Pool, columns []int, first, last int) column.Batches {
 	const batchRows, batchBytes = 32 << 10, 8 << 20
 	if columns == nil {
 		for col := range f.layout.columns {
@@ -145,7 +150,7 @@ func (f *File) Batches(ctx context.Context, pool *parallel.Pool, columns []int) 
 			}
 			return true
 		}
-		for group := range f.groups {
+		for group := first; group < min(last, len(f.groups)); group++ {
 			if !readGroup(group) {
 				return
 			}

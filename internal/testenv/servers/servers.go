@@ -53,6 +53,7 @@ func Address(port int) string { return fmt.Sprint("127.0.0.1:", port) }
 // Process is a running server.
 type Process struct {
 	name, log string
+	pid       int
 	ended     chan struct{}
 }
 
@@ -60,7 +61,7 @@ type Process struct {
 func Start(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Helper()
 	dir := t.TempDir()
-	p := &Process{filepath.Base(cmd.Path), filepath.Join(dir, "server.log"), make(chan struct{})}
+	p := &Process{filepath.Base(cmd.Path), filepath.Join(dir, "server.log"), 0, make(chan struct{})}
 	log, err := os.Create(p.log)
 	if err != nil {
 		t.Fatal(err)
@@ -73,6 +74,7 @@ func Start(t testing.TB, cmd *exec.Cmd) *Process {
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
+	p.pid = cmd.Process.Pid
 	go func() {
 		_, _ = cmd.Wait(), log.Close() // Await reports an early end
 		close(p.ended)
@@ -108,11 +110,16 @@ func (p *Process) output() []byte {
 // sparkJars returns the class path of the jars that come with Spark.
 func sparkJars(t testing.TB) string {
 	t.Helper()
+	return filepath.Join(sparkHome(t), "jars", "*")
+}
+
+func sparkHome(t testing.TB) string {
+	t.Helper()
 	python := Installed(t, "TARN_SPARK_PYTHON")
 	home, err := exec.CommandContext(t.Context(), python, "-c",
 		"import importlib.util as u; print(u.find_spec('pyspark').submodule_search_locations[0])").Output()
 	if err != nil {
 		t.Fatalf("%s has no pyspark: %v", python, err)
 	}
-	return filepath.Join(strings.TrimSpace(string(home)), "jars", "*")
+	return strings.TrimSpace(string(home))
 }

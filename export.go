@@ -1,0 +1,190 @@
+package tarn
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/google/uuid"
+
+	"github.com/tarnlake/tarn/internal/env"
+	"github.com/tarnlake/tarn/internal/errs"
+	"github.com/tarnlake/tarn/internal/filegroup"
+	"github.com/tarnlake/tarn/internal/output"
+	"github.com/tarnlake/tarn/internal/parallel"
+	"github.com/tarnlake/tarn/internal/remote"
+	"github.com/tarnlake/tarn/storage"
+)
+
+// ExportOptions modifies Scan.Export.
+type ExportOptions struct {
+	// Format is "parquet" (if empty), "csv", "jsonl", "json" or "arrow".
+	Format string
+	// Store holds the files. If it is set, the folder is ignored.
+	Store storage.Store
+}
+
+// ExportResult is what Scan.Export wrote.
+type ExportResult struct {
+	Files []string `json:"files"` // relative to the folder
+	Rows  int64    `json:"rows"`
+}
+
+// exportMarker is the empty file that ends an export, as it does Spark's.
+const exportMarker = "_SUCCESS"
+
+// Export writes the rows to files in a folder that is empty or not there: one for each split, on
+// Options.Engine if there is one. The empty file _SUCCESS comes last. If it fails, it removes its files.
+func (q *Scan) Export(ctx context.Context, folder string, opts ExportOptions) (result ExportResult, err error) {
+	x := &export{format: cmp.Or(opts.Format, output.Parquet), store: opts.Store}
+	if !slices.Contains([]string{output.Parquet, output.CSV, output.JSONL, output.JSON, output.Arrow}, x.format) {
+		return result, errs.Invalid("cannot write a folder of %.40q files: use parquet, csv, jsonl, json or arrow", x.format)
+	} else if q.opts.Limit > 0 {
+		return result, errs.Invalid("rows with a limit go to one file, not to a folder")
+	} else if x.store == nil {
+		if x.store, err = openStore(folder); err != nil {
+			return result, err
+		}
+	}
+	if entries, err := x.store.List(ctx, ""); err != nil || len(entries) > 0 {
+		return result, cmp.Or(err, errs.Exists("%s is not empty: name a new folder", x.store.URI("")))
+	}
+	parts, err := x.run(ctx, q)
+	if err == nil && len(parts) == 0 { // so that a reader finds the columns
+		parts = make([]exported, 1)
+		parts[0], err = exportTask{Format: x.format}.write(ctx, x, q.table.env, q.Schema(), parallel.Items[arrow.RecordBatch](nil), nil)
+	}
+	if err == nil {
+		err = x.store.Put(ctx, exportMarker, nil)
+	}
+	if err != nil {
+		return result, errors.Join(err, x.Discard(context.WithoutCancel(ctx), x.begun))
+	}
+	for _, part := range parts {
+		result.Files, result.Rows = append(result.Files, part.File), result.Rows+part.Rows
+	}
+	return result, nil
+}
+
+// export is the remote.Ledger of the files in a folder.
+type export struct {
+	format string
+	store  storage.Store
+	mu     sync.Mutex
+	begun  []string
+}
+
+func (x *export) run(ctx context.Context, q *Scan) (parts []exported, err error) {
+	e := q.table.env
+	share, crew := func(int64) int64 { return remote.TaskBytes }, (*remote.Crew)(nil)
+	if e.Engine != nil {
+		if crew, err = remote.Open(ctx, e); err != nil {
+			return nil, err
+		}
+		defer crew.Close()
+		share = func(bytes int64) int64 { return crew.Share(bytes, 1) }
+	}
+	splits, err := q.splits(ctx, e.Distributor, func(bytes int64) int { return remote.Tasks(bytes, share(bytes)) })
+	if err != nil {
+		return nil, err
+	}
+	tasks, done := make([]exportTask, len(splits)), e.Meter("exporting", 0)
+	for i, split := range splits {
+		tasks[i] = exportTask{split, i, x.format, x.store.URI("")}
+	}
+	if crew != nil {
+		parts, _, err = exportJob.Run(ctx, crew, remote.Stage{On: q.request.Snapshot, Files: x, Done: done}, tasks)
+		return parts, err
+	}
+	parts = make([]exported, len(tasks))
+	return parts, e.Pool.Each(ctx, len(tasks), func(ctx context.Context, i int) error {
+		columns, rows, err := q.table.readSplit(ctx, q.request.Snapshot, splits[i])
+		if err == nil {
+			parts[i], err = tasks[i].write(ctx, x, e, columns, rows, done)
+		}
+		return err
+	})
+}
+
+func (*export) Time() string            { return "" }
+func (*export) Seed() uuid.UUID         { return uuid.Nil }
+func (*export) Attempt() int            { return 0 }
+func (*export) Expect(filegroup.Marker) {}
+func (x *export) Store() storage.Store  { return x.store }
+
+func (x *export) Begin(_ context.Context, m filegroup.Marker) error {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.begun = append(x.begun, m.Path())
+	return nil
+}
+
+func (x *export) Create(ctx context.Context, m filegroup.Marker) (storage.Writer, error) {
+	file, err := x.store.Create(ctx, m.Path())
+	if err != nil { // it may be another's
+		return nil, err
+	}
+	return file, x.Begin(ctx, m)
+}
+
+func (x *export) Discard(ctx context.Context, files []string) (err error) {
+	for _, file := range files {
+		err = cmp.Or(err, x.store.Delete(ctx, file))
+	}
+	return err
+}
+
+type exportTask struct {
+	Split          Split
+	Number         int
+	Format, Folder string
+}
+
+type exported struct {
+	File string
+	Rows int64
+}
+
+// creator is what an export needs of a filegroup.Commit.
+type creator interface {
+	Attempt() int
+	Create(ctx context.Context, m filegroup.Marker) (storage.Writer, error)
+}
+
+func (t exportTask) write(ctx context.Context, c creator, e *env.Env, columns *arrow.Schema, rows Batches, done func(int64)) (exported, error) {
+	part := exported{File: fmt.Sprintf("part-%05d-%d.%s", t.Number, c.Attempt(), t.Format)}
+	file, err := c.Create(ctx, filegroup.Marker{Name: part.File})
+	if err != nil {
+		return part, err
+	}
+	counted := func(yield func(arrow.RecordBatch, error) bool) {
+		rows(func(batch arrow.RecordBatch, err error) bool {
+			if err == nil {
+				part.Rows += batch.NumRows()
+				done(batch.NumRows())
+			}
+			return yield(batch, err)
+		})
+	}
+	if err := output.Write(ctx, file, t.Format, columns, counted, e.Pool.Threads()); err != nil {
+		file.Abort()
+		return part, err
+	}
+	return part, file.Commit()
+}
+
+var exportJob = remote.Job[exportTask, exported]{Name: "export rows", Work: func(ctx context.Context, w *remote.Worker, t exportTask) (exported, error) {
+	folder, err := w.Open(ctx, t.Folder)
+	if err != nil {
+		return exported{}, err
+	}
+	columns, rows, err := (&Table{env: w.Snapshot.Env}).readSplit(ctx, w.Snapshot, t.Split)
+	if err != nil {
+		return exported{}, err
+	}
+	return t.write(ctx, w.Commit(folder.Store), w.Snapshot.Env, columns, rows, w.Done)
+}}

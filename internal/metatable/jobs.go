@@ -1,0 +1,153 @@
+package metatable
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/filegroup"
+	"github.com/tarnlake/tarn/internal/format/metarecord"
+	"github.com/tarnlake/tarn/internal/remote"
+	"github.com/tarnlake/tarn/storage"
+)
+
+// Jobs is the tasks of a build on an engine.
+var Jobs = []remote.Handler{listJob, describeJob, forwardJob, groupsJob}
+
+// brief is the coordinator's census, as far as a task needs it.
+type brief struct {
+	Partitions, Metadata []string
+	Definitions          []byte
+	Routes               map[[2]string]route
+}
+
+// census returns one whose rows are sent to the tasks of their groups, if the stage has outputs.
+func (b brief) census(w *remote.Worker) (*census, error) {
+	config := *w.Snapshot.Config
+	config.Metadata = b.Metadata
+	definitions, err := metarecord.ParseIndexes(b.Definitions)
+	c := newCensus(newBatch(w.Snapshot, &catalog{&config, definitions}, func(partition, dataPartition string) ([]string, error) {
+		return nil, fmt.Errorf("internal error: %s has no groups for %q", partition, dataPartition)
+	}), b.Partitions)
+	if maps.Copy(c.routes, b.Routes); w.Outputs() > 0 {
+		c.divert = func(rows arrow.RecordBatch) error { return scatter(w, rows) }
+	}
+	return c, err
+}
+
+func (b brief) describer(ctx context.Context, w *remote.Worker) (*census, *describer, error) {
+	c, err := b.census(w)
+	if err != nil {
+		return nil, nil, err
+	}
+	d, err := newDescriber(ctx, w.Snapshot, c.catalog, c.partitions)
+	return c, d, err
+}
+
+func scatter(w *remote.Worker, rows arrow.RecordBatch) error {
+	keys := column.BytesOf(rows.Column(len(batchFields)))
+	tasks := make([]int32, keys.Len())
+	for row := range tasks {
+		tasks[row] = int32(groupOf(keys.At(row)) % w.Outputs())
+	}
+	return w.Scatter(tasks, rows)
+}
+
+type listTask struct {
+	Brief    brief
+	Folders  []string
+	Listings int
+}
+
+type listResult struct {
+	Partitions []listed
+	Deeper     []string
+}
+
+var listJob = remote.Job[listTask, listResult]{Name: "list folders", Work: func(ctx context.Context, w *remote.Worker, t listTask) (r listResult, _ error) {
+	c, d, err := t.Brief.describer(ctx, w)
+	if err != nil {
+		return r, err
+	}
+	var mu sync.Mutex
+	r.Deeper, err = listing(w.Snapshot, t.Listings).WalkLevel(ctx, t.Folders, func(ctx context.Context, partition string, entries []storage.Info) error {
+		f, err := c.list(ctx, d, partition, entries)
+		mu.Lock()
+		defer mu.Unlock()
+		r.Partitions = append(r.Partitions, f)
+		return err
+	})
+	return r, err
+}}
+
+type describeTask struct {
+	Brief  brief
+	Slices []unread
+}
+
+// describeJob returns the totals of its slices, as records by partition.
+var describeJob = remote.Job[describeTask, map[string][][]byte]{Name: "describe files", Work: func(ctx context.Context, w *remote.Worker, t describeTask) (map[string][][]byte, error) {
+	c, d, err := t.Brief.describer(ctx, w)
+	if err == nil {
+		err = c.describe(ctx, d, t.Slices)
+	}
+	sums := map[string][][]byte{}
+	if err != nil || !c.takes(metarecord.PartitionStats) {
+		return sums, err
+	}
+	for partition, columns := range c.totals {
+		for name, stats := range columns {
+			stats.Column = name
+			value, err := c.codec.Append(nil, metarecord.Record{Type: metarecord.TypePartitionStats, Stats: &stats})
+			if sums[partition] = append(sums[partition], value); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return sums, nil
+}}
+
+var forwardJob = remote.Job[bool, bool]{Name: "send the totals", Work: func(ctx context.Context, w *remote.Worker, _ bool) (bool, error) {
+	for rows, err := range w.Fed(ctx) {
+		if err == nil {
+			err = scatter(w, rows)
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}}
+
+type groupsTask struct {
+	Brief  brief
+	Groups map[int]filegroup.ID
+	Stale  []bool
+}
+
+var groupsJob = remote.Job[groupsTask, remote.Written]{Name: "write the metadata table", Work: func(ctx context.Context, w *remote.Worker, t groupsTask) (remote.Written, error) {
+	c, err := t.Brief.census(w)
+	if err != nil {
+		return nil, err
+	}
+	defer c.close()
+	c.stale, c.groups = t.Stale, make([]filegroup.ID, slices.Max(slices.AppendSeq([]int{0}, maps.Keys(t.Groups)))+1)
+	for n, id := range t.Groups {
+		c.groups[n] = id
+	}
+	for rows, err := range w.Received(ctx) {
+		if err == nil {
+			err = c.sorted.Add(ctx, rows)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	inner := w.Snapshot.Inner(nil, nil)
+	return c.writeGroups(ctx, filegroup.Task{Format: format(inner), Commit: w.Commit(inner.Env.Store)})
+}}

@@ -1,0 +1,164 @@
+package metatable
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn/internal/filegroup"
+	"github.com/tarnlake/tarn/internal/format/action"
+	"github.com/tarnlake/tarn/internal/format/metarecord"
+	"github.com/tarnlake/tarn/internal/remote"
+	"github.com/tarnlake/tarn/internal/snapshot"
+)
+
+// spreader is a census on an engine. Tasks list the folders, a level at a time, and then read the slices.
+// Their rows cross the shuffle to the tasks that write the groups, and never come to the coordinator.
+type spreader struct {
+	*census
+	crew     *remote.Crew
+	listings int // at once, on all workers together; 0 for no limit
+	writers  int
+	own      []arrow.RecordBatch // rows that the coordinator has made since the last stage
+	sent     []*remote.Shuffle
+}
+
+func newSpreader(ctx context.Context, c *census, listings, dataPartitions int) (_ *spreader, err error) {
+	s := &spreader{census: c, listings: listings}
+	for _, partition := range c.partitions {
+		if c.catalog.partitioned(partition) {
+			s.writers += dataPartitions
+		} else if _, err := c.route(partition, ""); err != nil {
+			return nil, err
+		}
+	}
+	if s.crew, err = remote.Open(ctx, c.s.Env); err != nil {
+		return nil, err
+	}
+	s.writers = max(min(s.writers+len(c.groups), 4*s.crew.Slots), 1)
+	c.divert = func(rows arrow.RecordBatch) error {
+		s.own = append(s.own, rows)
+		return nil
+	}
+	return s, nil
+}
+
+// brief returns what a task must know to make the rows of some slices.
+func (s *spreader) brief(all []unread) (_ brief, err error) {
+	b := brief{s.partitions, s.catalog.config.Metadata, s.catalog.definitions.Encode(), map[[2]string]route{}}
+	for _, partition := range s.partitions {
+		if !s.catalog.partitioned(partition) {
+			b.Routes[[2]string{partition}] = s.routes[[2]string{partition}]
+			continue
+		}
+		for _, u := range all {
+			if b.Routes[[2]string{partition, u.Slice.Partition}], err = s.route(partition, u.Slice.Partition); err != nil {
+				return b, err
+			}
+		}
+	}
+	return b, nil
+}
+
+// sending runs a stage whose tasks send rows.
+func sending[In, Out any](ctx context.Context, s *spreader, job remote.Job[In, Out], stage remote.Stage, tasks []In) ([]Out, error) {
+	stage.Outputs = s.writers
+	results, rows, err := job.Run(ctx, s.crew, stage, tasks)
+	s.sent = append(s.sent, rows)
+	return results, err
+}
+
+// sendOwn puts the coordinator's rows in their place among the others.
+func (s *spreader) sendOwn(ctx context.Context) error {
+	own := s.own
+	if s.own = nil; own == nil {
+		return nil
+	}
+	_, err := sending(ctx, s, forwardJob, remote.Stage{On: s.s, Feed: func(_ context.Context, _, n int) ([]arrow.RecordBatch, error) {
+		return own[min(n, len(own)):min(n+1, len(own))], nil
+	}}, []bool{true})
+	return err
+}
+
+func (s *spreader) take(ctx context.Context, state *snapshot.Snapshot, level []string, all bool, changed func(filegroup.ID) bool) error {
+	d, err := newDescriber(ctx, state, s.catalog, s.partitions)
+	if err = cmp.Or(err, s.sendOwn(ctx)); all {
+		level = []string{""}
+	}
+	for len(level) > 0 && err == nil {
+		if level, err = s.list(ctx, state, level, changed); !all {
+			break
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return s.describe(ctx, state, s.next(d))
+}
+
+func (s *spreader) list(ctx context.Context, state *snapshot.Snapshot, level []string, changed func(filegroup.ID) bool) (deeper []string, _ error) {
+	b, err := s.brief(nil)
+	if err != nil {
+		return nil, err
+	}
+	tasks := make([]listTask, min(len(level), s.crew.Slots, cmp.Or(s.listings, s.crew.Slots)))
+	for i := range tasks {
+		tasks[i] = listTask{b, level[i*len(level)/len(tasks) : (i+1)*len(level)/len(tasks)], s.listings / len(tasks)}
+	}
+	results, err := sending(ctx, s, listJob, remote.Stage{On: state}, tasks)
+	for _, r := range results {
+		slices.SortFunc(r.Partitions, func(a, b listed) int { return cmp.Compare(a.Partition, b.Partition) })
+		for _, f := range r.Partitions {
+			s.note(f, changed)
+		}
+		deeper = append(deeper, r.Deeper...)
+	}
+	return deeper, err
+}
+
+func (s *spreader) describe(ctx context.Context, state *snapshot.Snapshot, all []unread) error {
+	whole := make([]filegroup.Slice, len(all))
+	for i, u := range all {
+		whole[i] = u.Slice
+	}
+	packs, err := remote.Pack(s.crew, whole, func(i int) unread { return all[i] })
+	tasks := make([]describeTask, len(packs))
+	for i := 0; err == nil && i < len(packs); i++ {
+		tasks[i].Slices = packs[i]
+		tasks[i].Brief, err = s.brief(packs[i])
+	}
+	if err != nil || len(tasks) == 0 {
+		return err
+	}
+	results, err := sending(ctx, s, describeJob, remote.Stage{On: state}, tasks)
+	for _, sums := range results {
+		for partition, values := range sums {
+			for _, value := range values {
+				record, err := s.codec.Decode(value)
+				if err != nil {
+					return err
+				}
+				s.addUp(partition, []metarecord.Stats{*record.Stats})
+			}
+		}
+	}
+	return err
+}
+
+func (s *spreader) writeGroups(ctx context.Context, files remote.Ledger) ([]action.WriteStat, error) {
+	b, err := s.brief(nil)
+	if err = cmp.Or(err, s.sendOwn(ctx)); err != nil {
+		return nil, err
+	}
+	tasks := make([]groupsTask, s.writers)
+	for i := range tasks {
+		tasks[i] = groupsTask{b, map[int]filegroup.ID{}, s.stale}
+	}
+	for n, id := range s.groups {
+		tasks[n%s.writers].Groups[n] = id
+	}
+	written, _, err := groupsJob.Run(ctx, s.crew, remote.Stage{On: s.s, From: s.sent, Files: files}, tasks)
+	return slices.Concat(written...), err
+}

@@ -1,0 +1,50 @@
+package tarn
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"slices"
+
+	"github.com/tarnlake/tarn/engine"
+	"github.com/tarnlake/tarn/internal/cluster"
+	"github.com/tarnlake/tarn/internal/compact"
+	"github.com/tarnlake/tarn/internal/env"
+	"github.com/tarnlake/tarn/internal/metatable"
+	"github.com/tarnlake/tarn/internal/remote"
+	"github.com/tarnlake/tarn/internal/write"
+	"github.com/tarnlake/tarn/storage"
+)
+
+// TaskMemory is the memory of a task on an engine, unless Worker.Options has another.
+const TaskMemory = GiB
+
+// Worker is what a program brings to the tasks of Options.Engine. `tarn worker` has every back end and
+// reads users' files, so a program needs one of its own only for its own kinds of index or input.
+type Worker struct {
+	// Options gives the memory, threads and plug-ins of a task. Its Store and Engine are ignored.
+	Options Options
+	// OpenStore returns the store at a URL, and nil for local disk. Without it there is only that.
+	OpenStore func(ctx context.Context, location string) (storage.Store, error)
+	// OpenPart opens a part of WriteOptions.Shared.
+	OpenPart func(ctx context.Context, part []byte) (engine.Part, error)
+}
+
+// Work carries out one task, whose standard input and output are in and out: see package engine. It
+// must be of the same release as the coordinator. A goroutine reads in until that ends.
+func Work(ctx context.Context, in io.Reader, out io.Writer, w Worker) error {
+	w.Options.Memory, w.Options.Engine = cmp.Or(w.Options.Memory, TaskMemory), nil
+	own := []remote.Handler{remote.Probe, compact.Job, w.Options.table(nil).plugins.Job(), exportJob}
+	return remote.Serve(ctx, remote.Program{
+		Jobs: slices.Concat(own, write.Jobs, cluster.Jobs, metatable.Jobs), Metadata: metatable.New(), OpenPart: w.OpenPart,
+		Open: func(ctx context.Context, location string) (_ *env.Env, err error) {
+			opts := w.Options
+			if opts.Store = nil; w.OpenStore != nil {
+				if opts.Store, err = w.OpenStore(ctx, location); err != nil {
+					return nil, err
+				}
+			}
+			return opts.env(location)
+		},
+	}, in, out)
+}
