@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -37,10 +38,14 @@ def self_timed(command: list[str]) -> Cost:
     return replace(cost, seconds=float(log.split()[-1]))
 
 
-def run(command: list[str]) -> tuple[Cost, str]:
+def run(command: list[str], watch: Callable[[int], None] | None = None) -> tuple[Cost, str]:
+    """Returns the cost and the standard error of a command. watch is given its id 50 times a second."""
     with tempfile.TemporaryFile("w+") as log:
         started = time.perf_counter()
         child = subprocess.Popen(command, cwd=HERE, stdout=subprocess.DEVNULL, stderr=log)
+        while watch and not os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            watch(child.pid)
+            time.sleep(0.02)
         _, status, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - started
         child.returncode = os.waitstatus_to_exitcode(status)

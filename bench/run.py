@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from jobs import JOBS
+from parts.engine import engine
 from parts.growth import growth
 from parts.layout import layout
 from parts.speed import speed
@@ -14,7 +15,7 @@ from peers.tarn import build
 from report import hardware
 from session import RIVALS, Session, start_peers
 
-PARTS = ("speed", "layout", "growth")
+PARTS = ("speed", "layout", "growth", "engine")
 
 
 def arguments() -> argparse.Namespace:
@@ -23,7 +24,12 @@ def arguments() -> argparse.Namespace:
     add("--parts", nargs="+", choices=PARTS, default=PARTS, help="what to measure")
     add("--only", nargs="+", choices=JOBS, default=list(JOBS), metavar="JOB", help="the jobs of speed")
     add("--rivals", nargs="*", choices=RIVALS, default=RIVALS, help="whom to run beside Tarn")
-    add("--rows", type=int, default=5_000_000, help="layout takes a fifth of them, and growth up to ten times as many")
+    add(
+        "--rows",
+        type=int,
+        default=5_000_000,
+        help="layout takes a fifth of them, and the last two up to ten times as many",
+    )
     add("--repeat", type=int, default=5, help="runs of each job")
     add("--patience", type=float, default=30, help="seconds after which a peer does not repeat a job")
     add("--dir", type=Path, default=Path.home() / ".cache" / "tarn-bench", help="for the cached input and the tables")
@@ -47,15 +53,19 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="run-", dir=folder) as scratch:
         session = Session(folder, Path(scratch), args.repeat, args.patience)
         tarn = args.tarn.resolve() if args.tarn else build(session.scratch)
+        jar = args.hudi_jar and args.hudi_jar.resolve()
         with ExitStack() as stack:
-            peers = start_peers(stack, tarn, args.rivals, args.hudi_jar and args.hudi_jar.resolve(), session.scratch)
+            rivals = args.rivals if {"speed", "layout"} & {*args.parts} else []
+            peers = start_peers(stack, tarn, rivals, jar, session.scratch)
             print(f"{'; '.join(f'{peer.name} {peer.version()}' for peer in peers)}. {hardware()}.", flush=True)
             if "speed" in args.parts:
                 print(f"\n{speed(session, peers, [JOBS[n] for n in args.only], args.rows, args.chart)}", flush=True)
             if "layout" in args.parts:
                 print(f"\n{layout(session, peers, args.rows // 5)}", flush=True)
         if "growth" in args.parts:
-            print(f"\n{growth(session, tarn, args.rows)}")
+            print(f"\n{growth(session, tarn, args.rows)}", flush=True)
+        if "engine" in args.parts:
+            print(f"\n{engine(session, tarn, jar if 'spark' in args.rivals else None, args.rows)}")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tarnlake/tarn"
+	"github.com/tarnlake/tarn/internal/output"
 )
 
 func (a *app) archiveCommand() *cobra.Command {
@@ -45,9 +46,9 @@ func printArchive(p *page, r tarn.ArchiveResult, dryRun bool) {
 	case n == 0:
 		p.line("Nothing to archive.")
 	case dryRun:
-		p.line("Would archive %s, up to %s.", count(n, "instant"), r.Instants[n-1])
+		p.line("Would archive %s, up to %s.", output.Count(n, "instant"), r.Instants[n-1])
 	default:
-		p.line("Archived %s, up to %s.", count(n, "instant"), r.Instants[n-1])
+		p.line("Archived %s, up to %s.", output.Count(n, "instant"), r.Instants[n-1])
 	}
 	if r.HeldBy != "" {
 		p.line("More commits stay active because of %s.", r.HeldBy)

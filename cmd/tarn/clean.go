@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tarnlake/tarn"
+	"github.com/tarnlake/tarn/internal/output"
 )
 
 func (a *app) cleanCommand() *cobra.Command {
@@ -46,7 +47,7 @@ func (a *app) clean(ctx context.Context, location string, opts tarn.CleanOptions
 }
 
 func printClean(p *page, r tarn.CleanResult, dryRun bool) {
-	what := count(r.FilesDeleted, "file")
+	what := output.Count(r.FilesDeleted, "file")
 	if r.BytesDeleted > 0 {
 		what += fmt.Sprint(", ", tarn.Size(r.BytesDeleted))
 	}

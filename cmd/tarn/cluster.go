@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tarnlake/tarn"
+	"github.com/tarnlake/tarn/internal/output"
 )
 
 func (a *app) clusterCommand() *cobra.Command {
@@ -50,7 +51,7 @@ func (a *app) cluster(ctx context.Context, location string, opts tarn.ClusterOpt
 }
 
 func printCluster(p *page, r tarn.ClusterResult, opts tarn.ClusterOptions) {
-	what := fmt.Sprintf("%s in %s", count(r.Rows, "row"), count(r.FilesReplaced, "file"))
+	what := fmt.Sprintf("%s in %s", output.Count(r.Rows, "row"), output.Count(r.FilesReplaced, "file"))
 	if len(r.By) > 0 {
 		what += fmt.Sprintf(" by %s (%s)", list(r.By), r.Curve)
 	}
@@ -63,6 +64,6 @@ func printCluster(p *page, r tarn.ClusterResult, opts tarn.ClusterOptions) {
 	case opts.PlanOnly:
 		p.line("Planned %s: to cluster %s.", r.Instant, what)
 	default:
-		p.line("Committed %s: clustered %s; wrote %s, %s.", r.Instant, what, count(r.FilesWritten, "file"), tarn.Size(r.BytesWritten))
+		p.line("Committed %s: clustered %s; wrote %s, %s.", r.Instant, what, output.Count(r.FilesWritten, "file"), tarn.Size(r.BytesWritten))
 	}
 }

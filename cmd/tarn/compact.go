@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tarnlake/tarn"
+	"github.com/tarnlake/tarn/internal/output"
 )
 
 func (a *app) compactCommand() *cobra.Command {
@@ -43,7 +44,7 @@ func (a *app) compact(ctx context.Context, location string, opts tarn.CompactOpt
 }
 
 func printCompact(p *page, r tarn.CompactResult, opts tarn.CompactOptions) {
-	what := fmt.Sprintf("%s in %s", count(r.Logs, "log"), count(r.Slices, "file group"))
+	what := fmt.Sprintf("%s in %s", output.Count(r.Logs, "log"), output.Count(r.Slices, "file group"))
 	switch {
 	case r.Slices == 0:
 		p.line("Nothing to compact.")
@@ -53,6 +54,6 @@ func printCompact(p *page, r tarn.CompactResult, opts tarn.CompactOptions) {
 	case opts.PlanOnly:
 		p.line("Planned %s: to compact %s.", r.Instant, what)
 	default:
-		p.line("Committed %s: compacted %s; wrote %s, %s.", r.Instant, what, count(r.FilesWritten, "file"), tarn.Size(r.BytesWritten))
+		p.line("Committed %s: compacted %s; wrote %s, %s.", r.Instant, what, output.Count(r.FilesWritten, "file"), tarn.Size(r.BytesWritten))
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tarnlake/tarn"
+	"github.com/tarnlake/tarn/internal/output"
 )
 
 func (a *app) explainCommand() *cobra.Command {
@@ -46,15 +47,15 @@ func (a *app) explain(ctx context.Context, location string, q query, workers int
 	}
 	return a.report(e, func(p *page) {
 		p.grid([]string{"", "read", "total", "share"}, [][]string{
-			{"partitions", number(e.Partitions.Read), number(e.Partitions.Total), percent(e.Partitions)},
-			{"files", number(e.Files.Read), number(e.Files.Total), percent(e.Files)},
-			{"rows", number(e.Rows.Read), number(e.Rows.Total), percent(e.Rows)},
+			{"partitions", output.Number(e.Partitions.Read), output.Number(e.Partitions.Total), percent(e.Partitions)},
+			{"files", output.Number(e.Files.Read), output.Number(e.Files.Total), percent(e.Files)},
+			{"rows", output.Number(e.Rows.Read), output.Number(e.Rows.Total), percent(e.Rows)},
 			{"bytes", tarn.Size(e.Bytes.Read).String(), tarn.Size(e.Bytes.Total).String(), percent(e.Bytes)},
 		})
 		var rows [][]string
 		for _, index := range e.Indexes {
-			rows = append(rows, []string{index.Name, number(index.Skipped), number(index.RowsSkipped),
-				fmt.Sprintf("%.1fms", 1000*index.Seconds), number(index.Requests), tarn.Size(index.BytesRead).String(), index.Note})
+			rows = append(rows, []string{index.Name, output.Number(index.Skipped), output.Number(index.RowsSkipped),
+				fmt.Sprintf("%.1fms", 1000*index.Seconds), output.Number(index.Requests), tarn.Size(index.BytesRead).String(), index.Note})
 		}
 		if len(rows) > 0 {
 			p.grid([]string{"index", "files skipped", "rows skipped in the rest", "time", "requests", "read", "note"}, rows)

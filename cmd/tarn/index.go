@@ -11,6 +11,7 @@ import (
 	"github.com/tarnlake/tarn"
 	"github.com/tarnlake/tarn/expr"
 	"github.com/tarnlake/tarn/internal/errs"
+	"github.com/tarnlake/tarn/internal/output"
 	"github.com/tarnlake/tarn/internal/plugin"
 )
 
@@ -98,9 +99,9 @@ func printBuilt(p *page, what string, r tarn.MetadataResult, dryRun bool) {
 	case dryRun:
 		p.line("Would build %s.", what)
 	case r.FilesWritten == 0:
-		p.line("Built %s over %s.", what, count(r.FilesIndexed, "file"))
+		p.line("Built %s over %s.", what, output.Count(r.FilesIndexed, "file"))
 	default:
-		p.line("Built %s: wrote %s, %s.", what, count(r.FilesWritten, "file"), tarn.Size(r.BytesWritten))
+		p.line("Built %s: wrote %s, %s.", what, output.Count(r.FilesWritten, "file"), tarn.Size(r.BytesWritten))
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tarnlake/tarn"
 	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/output"
 )
 
 func (a *app) infoCommand() *cobra.Command {
@@ -157,13 +158,13 @@ func measure(ctx context.Context, table *tarn.Table) (contentInfo, error) {
 }
 
 func (c contentInfo) facts(kind tarn.TableType) [][]string {
-	facts := [][]string{{"rows", number(c.Rows)}, {"files", number(c.Files)}}
+	facts := [][]string{{"rows", output.Number(c.Rows)}, {"files", output.Number(c.Files)}}
 	if kind == tarn.MergeOnRead {
-		facts = append(facts, []string{"logs", number(c.Logs)})
+		facts = append(facts, []string{"logs", output.Number(c.Logs)})
 	}
 	return append(facts, [][]string{
 		{"bytes", c.Bytes.String()},
-		{"partitions", number(c.Partitions)},
+		{"partitions", output.Number(c.Partitions)},
 		{"newest commit", cmp.Or(c.Instant, "none")},
 	}...)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/tarnlake/tarn/internal/errs"
 	"github.com/tarnlake/tarn/internal/ingest"
 	"github.com/tarnlake/tarn/internal/input"
+	"github.com/tarnlake/tarn/internal/output"
 )
 
 type ingestFlags struct {
@@ -83,14 +84,14 @@ func (a *app) ingest(ctx context.Context, location string, f ingestFlags) error 
 		return err
 	}
 	return a.report(r, func(p *page) {
-		changes := fmt.Sprintf("%s inserted, %s updated, %s deleted, %s rejected", number(r.Inserted), number(r.Updated), number(r.Deleted), number(r.Rejected))
+		changes := fmt.Sprintf("%s inserted, %s updated, %s deleted, %s rejected", output.Number(r.Inserted), output.Number(r.Updated), output.Number(r.Deleted), output.Number(r.Rejected))
 		switch {
 		case opts.DryRun:
 			p.line("The next batch would have %s.", changes)
 		case r.Commits == 0:
 			p.line("The source has nothing new.")
 		default:
-			p.line("Made %s: %s.", count(r.Commits, "commit"), changes)
+			p.line("Made %s: %s.", output.Count(r.Commits, "commit"), changes)
 		}
 	})
 }

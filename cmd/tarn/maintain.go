@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tarnlake/tarn"
+	"github.com/tarnlake/tarn/internal/output"
 )
 
 func (a *app) maintainCommand() *cobra.Command {
@@ -49,7 +50,7 @@ func (a *app) maintain(ctx context.Context, location string, opts tarn.MaintainO
 			printCluster(p, r.Cluster, tarn.ClusterOptions{DryRun: opts.DryRun})
 		}
 		if r.FilesIndexed > 0 {
-			p.line("%s %s.", tense(opts.DryRun, "Would index", "Indexed"), count(r.FilesIndexed, "file"))
+			p.line("%s %s.", tense(opts.DryRun, "Would index", "Indexed"), output.Count(r.FilesIndexed, "file"))
 		}
 		if r.Clean.FilesDeleted > 0 {
 			printClean(p, r.Clean, opts.DryRun)

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tarnlake/tarn"
+	"github.com/tarnlake/tarn/internal/output"
 )
 
 func (a *app) metadataCommand() *cobra.Command {
@@ -56,7 +57,7 @@ New tables have one, and every change keeps it up to date.`,
 			case r.Instant == "":
 				p.line("Nothing to compact.")
 			default:
-				p.line("Compacted the metadata table: wrote %s, %s.", count(r.FilesWritten, "file"), tarn.Size(r.BytesWritten))
+				p.line("Compacted the metadata table: wrote %s, %s.", output.Count(r.FilesWritten, "file"), tarn.Size(r.BytesWritten))
 			}
 		})
 	drop := verb("drop", "Remove the metadata table and its indexes", `  tarn metadata drop trips`,

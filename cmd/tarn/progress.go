@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tarnlake/tarn"
+	"github.com/tarnlake/tarn/internal/output"
 )
 
 const (
@@ -44,7 +45,7 @@ func (b *progressBar) rows(p tarn.Progress) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !b.reading {
-		b.draw(p.Stage, p.Done, p.Total, count(p.Done, "row"))
+		b.draw(p.Stage, p.Done, p.Total, output.Count(p.Done, "row"))
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/term"
@@ -88,23 +87,6 @@ func joinPairs(pairs map[string]string) (joined []string) {
 		joined = append(joined, name+"="+pairs[name])
 	}
 	return joined
-}
-
-// number groups the digits of a count, as in 3,000,000.
-func number[N int | int64](n N) string {
-	digits := strconv.FormatInt(int64(n), 10)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
-
-// count returns "1 file" or "2 files".
-func count[N int | int64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return number(n) + " " + noun
 }
 
 // list joins column names as a flag takes them.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tarnlake/tarn"
 	"github.com/tarnlake/tarn/internal/errs"
+	"github.com/tarnlake/tarn/internal/output"
 )
 
 func (a *app) savepointCommand() *cobra.Command {
@@ -58,7 +59,7 @@ func (a *app) createSavepoint(ctx context.Context, location, instant string, opt
 		return err
 	}
 	return a.report(saved, func(p *page) {
-		p.line("%s %s, with %s.", tense(opts.DryRun, "Would save", "Saved"), saved.Instant, count(saved.Files, "file"))
+		p.line("%s %s, with %s.", tense(opts.DryRun, "Would save", "Saved"), saved.Instant, output.Count(saved.Files, "file"))
 	})
 }
 
@@ -84,7 +85,7 @@ func (a *app) listSavepoints(ctx context.Context, location string) error {
 	return a.report(all, func(p *page) {
 		var rows [][]string
 		for _, saved := range all {
-			rows = append(rows, []string{saved.Instant, saved.Created.Format(time.RFC3339), number(saved.Files), saved.Comment})
+			rows = append(rows, []string{saved.Instant, saved.Created.Format(time.RFC3339), output.Number(saved.Files), saved.Comment})
 		}
 		p.grid([]string{"instant", "created", "files", "comment"}, rows)
 	})

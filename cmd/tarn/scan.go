@@ -147,7 +147,7 @@ func (a *app) export(ctx context.Context, scan *tarn.Scan, q query) error {
 		return err
 	}
 	return a.report(r, func(p *page) {
-		p.line("Wrote %s in %s to %s.", count(r.Rows, "row"), count(len(r.Files), "file"), q.file)
+		p.line("Wrote %s in %s to %s.", output.Count(r.Rows, "row"), output.Count(len(r.Files), "file"), q.file)
 	})
 }
 

@@ -7,10 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tarnlake/tarn"
 	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/errs"
+	"github.com/tarnlake/tarn/internal/output"
 	"github.com/tarnlake/tarn/internal/server"
+	"github.com/tarnlake/tarn/internal/webpage"
 )
 
 // tokenVariable holds the index service's token, which as a flag every user of the machine could see.
@@ -20,12 +21,15 @@ func (a *app) serveCommand() *cobra.Command {
 	var opts server.Options
 	cmd := &cobra.Command{
 		Use:   "serve TABLE...",
-		Short: "Keep tables' indexes in memory, and plan the queries of many clients",
-		Long: `Keep the files, statistics and plug-in indexes of some tables in memory, follow their commits, and
-tell the clients that name it with --index-service which files to read. It serves until it is interrupted.
+		Short: "Show tables in the browser, and plan the queries of many clients",
+		Long: `Serve a read-only page of some tables: their health, layout, timeline and definition.
 
-With ` + tokenVariable + ` set, here and for the clients, every request needs that token. Any
-address but loopback needs one. Half of --memory is for plug-in indexes.`,
+Also keep their files, statistics and plug-in indexes in memory, follow their commits, and tell the
+clients that name the server with --index-service which files to read. It serves until it is interrupted.
+
+With ` + tokenVariable + ` set, here and for the clients, every request needs that token; a
+browser asks for it as the password. Any address but loopback needs one.
+Half of --memory is for plug-in indexes.`,
 		Example: `  tarn serve trips --listen 127.0.0.1:0`,
 		Args:    argsAsInUse,
 		RunE:    func(cmd *cobra.Command, args []string) error { return a.serve(cmd.Context(), args, opts) },
@@ -40,16 +44,18 @@ func (a *app) serve(ctx context.Context, locations []string, opts server.Options
 		return errs.Invalid("--poll must be more than zero")
 	}
 	a.indexMemory = index.NewMemory(int64(a.budget() / 2))
-	tables := make([]*tarn.Table, len(locations))
+	tables := make([]webpage.Table, len(locations))
 	for i, location := range locations {
 		var err error
-		if tables[i], err = a.open(ctx, location); err != nil {
+		if tables[i].Table, err = a.open(ctx, location); err != nil {
+			return err
+		} else if tables[i].Store, err = folderStore(ctx, tables[i].Location()); err != nil {
 			return err
 		}
 	}
 	opts.Token, opts.Warn = os.Getenv(tokenVariable), func(message string) { a.warn([]string{message}) }
 	opts.Ready = func(url string) {
-		_ = a.report(map[string]string{"url": url}, func(p *page) { p.line("Serving %s at %s", count(len(tables), "table"), url) })
+		_ = a.report(map[string]string{"url": url}, func(p *page) { p.line("Serving %s at %s", output.Count(len(tables), "table"), url) })
 	}
 	return server.Run(ctx, tables, opts)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/errs"
 	"github.com/tarnlake/tarn/internal/input"
+	"github.com/tarnlake/tarn/internal/output"
 )
 
 // source is the input files of a verb. It turns what the library says about rows and columns into
@@ -33,7 +34,7 @@ func newSource(paths []string) *source {
 		name = "standard input"
 	}
 	if len(paths) > 1 {
-		name += " and " + count(len(paths)-1, "other")
+		name += " and " + output.Count(len(paths)-1, "other")
 	}
 	return &source{paths: paths, name: name}
 }

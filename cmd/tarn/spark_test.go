@@ -16,10 +16,20 @@ import (
 	"testing"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn"
 	"github.com/tarnlake/tarn/engine"
 	"github.com/tarnlake/tarn/engine/spark"
+	"github.com/tarnlake/tarn/internal/env"
+	"github.com/tarnlake/tarn/internal/metatable"
+	"github.com/tarnlake/tarn/internal/parallel"
+	"github.com/tarnlake/tarn/internal/remote"
+	"github.com/tarnlake/tarn/internal/snapshot"
+	"github.com/tarnlake/tarn/internal/testenv"
 	"github.com/tarnlake/tarn/internal/testenv/pipes"
 	"github.com/tarnlake/tarn/internal/testenv/servers"
+	"github.com/tarnlake/tarn/storage"
 )
 
 // saveTrips writes some rows as CSV, and as Parquet of several row groups.
@@ -270,4 +280,39 @@ func TestWorkersReadTheInput(t *testing.T) {
 			t.Errorf("%s gave %+v", line, o)
 		}
 	}
+}
+
+// BenchmarkSparkOverhead times tasks that only open the table. Run it with -benchtime 1x.
+func BenchmarkSparkOverhead(b *testing.B) {
+	cluster := servers.Spark(b, asCommand+"=1")
+	servers.Setenv(b, cluster.Env...)
+	check := func(err error) {
+		if err != nil {
+			b.Fatal(err)
+		}
+	}
+	e, err := spark.New(spark.Options{Master: cluster.Master, Conf: cluster.Conf, Program: os.Args[0]})
+	check(err)
+	defer e.Close()
+	store, err := storage.Local(b.TempDir())
+	check(err)
+	def := tarn.Definition{Schema: arrow.NewSchema([]arrow.Field{{Name: "id", Type: arrow.PrimitiveTypes.Int64}}, nil)}
+	_, err = tarn.Create(b.Context(), "empty", def, tarn.Options{Store: store})
+	check(err)
+	pool := parallel.NewPool(1)
+	s, err := snapshot.Load(b.Context(), &env.Env{Store: store, Pool: pool, Requests: pool, Engine: e, Lease: time.Minute}, metatable.New())
+	check(err)
+	crew, err := remote.Open(b.Context(), s.Env)
+	check(err)
+	defer crew.Close()
+	run := func(tasks int) float64 {
+		started := time.Now()
+		_, _, err := remote.Probe.Run(b.Context(), crew, remote.Stage{On: s}, make([]bool, tasks))
+		check(err)
+		return time.Since(started).Seconds() * 1000
+	}
+	run(20)
+	many := testenv.Scale(20, 400)
+	b.ReportMetric(run(many)*float64(crew.Slots)/float64(many), "slot-ms/task")
+	b.ReportMetric(run(1), "ms/stage")
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/tarnlake/tarn"
 	"github.com/tarnlake/tarn/internal/catalog"
 	"github.com/tarnlake/tarn/internal/errs"
+	"github.com/tarnlake/tarn/internal/output"
 )
 
 type syncFlags struct {
@@ -76,7 +77,7 @@ func (a *app) sync(ctx context.Context, location string, f syncFlags) (result an
 	changes, err := catalog.Sync(ctx, c, table, f.opts)
 	return changes, func(p *page) {
 		for _, c := range changes {
-			p.line("%s.%s %s %s: %s added, %s dropped.", f.database, c.Name, tense(f.opts.DryRun, "would be", "is"), c.Action, count(c.Added, "partition"), number(c.Dropped))
+			p.line("%s.%s %s %s: %s added, %s dropped.", f.database, c.Name, tense(f.opts.DryRun, "would be", "is"), c.Action, output.Count(c.Added, "partition"), output.Number(c.Dropped))
 		}
 	}, err
 }
@@ -88,9 +89,9 @@ func (a *app) writeManifest(ctx context.Context, table *tarn.Table, location str
 	}
 	m, err := catalog.WriteManifest(ctx, table, store, dryRun)
 	return m, func(p *page) {
-		p.line("%s %s in %s.", tense(dryRun, "Would list", "Listed"), count(m.Files, "file"), m.Path)
+		p.line("%s %s in %s.", tense(dryRun, "Would list", "Listed"), output.Count(m.Files, "file"), m.Path)
 		if m.Logs > 0 {
-			p.line("They lack the changes in %s: run 'tarn compact' first to include those.", count(m.Logs, "log"))
+			p.line("They lack the changes in %s: run 'tarn compact' first to include those.", output.Count(m.Logs, "log"))
 		}
 	}, err
 }

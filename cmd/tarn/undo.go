@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tarnlake/tarn"
+	"github.com/tarnlake/tarn/internal/output"
 )
 
 func (a *app) rollbackCommand() *cobra.Command {
@@ -63,16 +64,16 @@ func (a *app) undo(ctx context.Context, method undoMethod, location, instant str
 	return a.report(r, func(p *page) {
 		what := strings.Join(r.Undone, " and ")
 		if n := len(r.Undone); n > 2 {
-			what = count(n, "instant") + ", from " + r.Undone[0] + " to " + r.Undone[n-1] + ","
+			what = output.Count(n, "instant") + ", from " + r.Undone[0] + " to " + r.Undone[n-1] + ","
 		}
 		switch {
 		case len(r.Undone) == 0:
 			p.line("Nothing to undo.")
 		case opts.DryRun:
-			p.line("Would undo %s and delete %s.", what, count(len(r.Files), "file"))
+			p.line("Would undo %s and delete %s.", what, output.Count(len(r.Files), "file"))
 			p.column("file", r.Files)
 		default:
-			p.line("Undid %s as %s; deleted %s.", what, r.Instant, count(len(r.Files), "file"))
+			p.line("Undid %s as %s; deleted %s.", what, r.Instant, output.Count(len(r.Files), "file"))
 		}
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tarnlake/tarn"
+	"github.com/tarnlake/tarn/internal/output"
 	"github.com/tarnlake/tarn/internal/snapshot"
 )
 
@@ -61,12 +62,12 @@ func (a *app) verify(ctx context.Context, location string, opts tarn.VerifyOptio
 	if r.OK || err != nil && !errors.Is(err, syscall.EPIPE) {
 		return err
 	}
-	return fmt.Errorf("%w: it has %s", errDamaged, count(len(r.Problems), "problem"))
+	return fmt.Errorf("%w: it has %s", errDamaged, output.Count(len(r.Problems), "problem"))
 }
 
 func printProblems(p *page, verb string, problems []tarn.Problem) {
 	if len(problems) > 0 {
-		p.line("%s %s:", verb, count(len(problems), "problem"))
+		p.line("%s %s:", verb, output.Count(len(problems), "problem"))
 	}
 	for _, problem := range problems {
 		p.line("  %-9s  %s: %s", problem.Kind, problem.Path, problem.Detail)

@@ -12,6 +12,7 @@ import (
 	"github.com/tarnlake/tarn"
 	"github.com/tarnlake/tarn/internal/errs"
 	"github.com/tarnlake/tarn/internal/input"
+	"github.com/tarnlake/tarn/internal/output"
 )
 
 type writeFlags struct {
@@ -147,7 +148,7 @@ func (a *app) load(ctx context.Context, location string, src *source, f writeFla
 	}
 	a.warn(result.Warnings)
 	return a.report(result, func(p *page) {
-		what := fmt.Sprintf("%s with %s (key: %s)", location, count(def.Schema.NumFields(), "column"), list(def.Key))
+		what := fmt.Sprintf("%s with %s (key: %s)", location, output.Count(def.Schema.NumFields(), "column"), list(def.Key))
 		if f.opts.DryRun {
 			p.line("Would create %s.", what)
 			describeDefinition(def).printColumns(p)
@@ -159,14 +160,14 @@ func (a *app) load(ctx context.Context, location string, src *source, f writeFla
 }
 
 func printWrite(p *page, r tarn.WriteResult, dryRun bool) {
-	changes := fmt.Sprintf("%s inserted, %s updated, %s deleted", number(r.Inserted), number(r.Updated), number(r.Deleted))
+	changes := fmt.Sprintf("%s inserted, %s updated, %s deleted", output.Number(r.Inserted), output.Number(r.Updated), output.Number(r.Deleted))
 	if r.FilesReplaced > 0 {
-		changes += ", " + count(r.FilesReplaced, "file") + " replaced"
+		changes += ", " + output.Count(r.FilesReplaced, "file") + " replaced"
 	}
 	if !dryRun {
-		p.line("Committed %s: %s; wrote %s, %s.", r.Instant, changes, count(r.FilesWritten, "file"), tarn.Size(r.BytesWritten))
+		p.line("Committed %s: %s; wrote %s, %s.", r.Instant, changes, output.Count(r.FilesWritten, "file"), tarn.Size(r.BytesWritten))
 		if r.Retries > 0 {
-			p.line("It started over %s, because other writers came first.", count(r.Retries, "time"))
+			p.line("It started over %s, because other writers came first.", output.Count(r.Retries, "time"))
 		}
 		if r.Compaction != "" {
 			p.line("Then compacted the table, as %s.", r.Compaction)
@@ -175,7 +176,7 @@ func printWrite(p *page, r tarn.WriteResult, dryRun bool) {
 			p.line("Then cleaned the table, as %s.", r.Clean)
 		}
 		if r.Archived > 0 {
-			p.line("Then archived %s.", count(r.Archived, "instant"))
+			p.line("Then archived %s.", output.Count(r.Archived, "instant"))
 		}
 		return
 	}
@@ -183,7 +184,7 @@ func printWrite(p *page, r tarn.WriteResult, dryRun bool) {
 	var rows [][]string
 	for _, task := range r.Plan {
 		file := cmp.Or(task.File, path.Join(task.Partition, "(new files)"))
-		rows = append(rows, []string{number(task.Inserts), number(task.Updates), number(task.Deletes), file})
+		rows = append(rows, []string{output.Number(task.Inserts), output.Number(task.Updates), output.Number(task.Deletes), file})
 	}
 	if len(rows) > 0 {
 		p.grid([]string{"inserts", "updates", "deletes", "file"}, rows)

@@ -21,11 +21,16 @@ import (
 //go:embed job.py
 var job []byte
 
+// lightJIT suits JVMs that only pass bytes on: the second compiler would take a third of their start.
+// It is set by ways that override none of the user's Java options.
+const lightJIT = "-XX:TieredStopAtLevel=1"
+
 // defaults are settings that Options.Conf may override.
 var defaults = map[string]string{
-	"spark.app.name":         "tarn",
-	"spark.locality.wait":    "0",     // a task's blocks come from everywhere
-	"spark.shuffle.compress": "false", // they are compressed already
+	"spark.app.name":                     "tarn",
+	"spark.locality.wait":                "0",     // a task's blocks come from everywhere
+	"spark.shuffle.compress":             "false", // they are compressed already
+	"spark.executorEnv.JDK_JAVA_OPTIONS": lightJIT,
 }
 
 func findSubmit(path string) (string, error) {
@@ -64,7 +69,8 @@ func submit(opts Options, variable string) (s *submission, err error) {
 		args = append(args, "--conf", name+"="+conf[name])
 	}
 	s.cmd = exec.Command(opts.Submit, append(args, script)...) //nolint:noctx // end stops it
-	s.cmd.Env, s.cmd.Stdout, s.cmd.Stderr, s.cmd.WaitDelay = append(os.Environ(), variable), &s.output, &s.output, time.Second
+	s.cmd.Env = append(os.Environ(), variable, "SPARK_SUBMIT_OPTS="+lightJIT+" "+os.Getenv("SPARK_SUBMIT_OPTS"))
+	s.cmd.Stdout, s.cmd.Stderr, s.cmd.WaitDelay = &s.output, &s.output, time.Second
 	detach(s.cmd)
 	if err = cmp.Or(copyProgram(opts.Program, s.program), os.WriteFile(script, job, 0o600)); err == nil {
 		err = s.cmd.Start()

@@ -150,7 +150,7 @@ func order(ctx context.Context, s *snapshot.Snapshot, opts Options) (by []string
 		if err != nil {
 			return nil, "", err
 		}
-		if names = columnsOf(params); along == "" {
+		if names = ColumnsOf(params); along == "" {
 			along = params[paramCurve]
 		}
 	}
@@ -204,6 +204,7 @@ func (p Plan) keeping(all []filegroup.Slice) Plan {
 	return p
 }
 
-func columnsOf(params map[string]string) []string {
+// ColumnsOf returns the sort columns in the parameters of a stored plan.
+func ColumnsOf(params map[string]string) []string {
 	return strings.FieldsFunc(params[paramColumns], func(r rune) bool { return r == ',' || r == ' ' })
 }

@@ -67,7 +67,7 @@ func Stored(ctx context.Context, s *snapshot.Snapshot) (plans []Plan, _ error) {
 			continue
 		}
 		p := Plan{Instant: i.Time}
-		if names := columnsOf(stored.Strategy.Params); len(names) > 0 { // Hudi's default is a plain sort
+		if names := ColumnsOf(stored.Strategy.Params); len(names) > 0 { // Hudi's default is a plain sort
 			if p.By, p.Curve, err = order(ctx, s, Options{By: names, Curve: cmp.Or(stored.Strategy.Params[paramCurve], Linear)}); err != nil {
 				return nil, err
 			}

@@ -92,18 +92,29 @@ func newGrid(w io.Writer, header []string, columns int) *grid {
 	}
 }
 
-func (g *grid) addBatch(batch arrow.RecordBatch) {
-	cells := make([]printer, batch.NumCols())
-	for c, arr := range batch.Columns() {
-		cells[c] = orNull(arr, "NULL", plain(arr))
-	}
-	var text []byte
-	for i := range int(batch.NumRows()) {
-		row := make([]string, len(cells))
-		for c, cell := range cells {
-			text = cell(text[:0], i)
-			row[c] = shorten(text)
+// Cells returns the rows of a batch as Table shows them: shortened, and safe to show.
+func Cells(batch arrow.RecordBatch) iter.Seq[[]string] {
+	return func(yield func([]string) bool) {
+		cells := make([]printer, batch.NumCols())
+		for c, arr := range batch.Columns() {
+			cells[c] = orNull(arr, "NULL", plain(arr))
 		}
+		var text []byte
+		for i := range int(batch.NumRows()) {
+			row := make([]string, len(cells))
+			for c, cell := range cells {
+				text = cell(text[:0], i)
+				row[c] = shorten(text)
+			}
+			if !yield(row) {
+				return
+			}
+		}
+	}
+}
+
+func (g *grid) addBatch(batch arrow.RecordBatch) {
+	for row := range Cells(batch) {
 		if g.released {
 			g.print(row)
 		} else if g.held = append(g.held, row); len(g.held) == measuredRows {

@@ -1,4 +1,4 @@
-// Package server is `tarn serve`: the index service of some tables, over HTTP.
+// Package server is `tarn serve`: the index service and the web page of some tables, over HTTP.
 package server
 
 import (
@@ -10,12 +10,14 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/tarnlake/tarn"
 	"github.com/tarnlake/tarn/internal/errs"
 	"github.com/tarnlake/tarn/internal/service"
+	"github.com/tarnlake/tarn/internal/webpage"
 )
 
 // Options is how to serve.
@@ -27,22 +29,21 @@ type Options struct {
 	Ready  func(url string) // is called once every table is warm
 }
 
-// mostAtOnce is how many requests are worked on. Further ones wait.
+// mostAtOnce is how many requests of the service, and of the page, are worked on. Further ones wait.
 const mostAtOnce = 16
 
 type server struct {
 	Options
 	tables map[string]*tarn.IndexService // by location
-	turns  chan struct{}
 }
 
 // Run serves until ctx ends.
-func Run(ctx context.Context, tables []*tarn.Table, opts Options) error {
+func Run(ctx context.Context, tables []webpage.Table, opts Options) error {
 	listener, err := listen(opts)
 	if err != nil {
 		return err
 	}
-	s := &server{opts, map[string]*tarn.IndexService{}, make(chan struct{}, mostAtOnce)}
+	s := &server{opts, map[string]*tarn.IndexService{}}
 	for _, table := range tables {
 		s.tables[table.Location()] = table.NewIndexService()
 	}
@@ -55,7 +56,8 @@ func Run(ctx context.Context, tables []*tarn.Table, opts Options) error {
 		running.Go(func() { s.follow(ctx, location, table, sync.OnceFunc(warm.Done)) })
 	}
 	routes := http.NewServeMux()
-	routes.HandleFunc("POST "+service.Route, s.prune)
+	routes.Handle("POST "+service.Route, inTurn(http.HandlerFunc(s.prune)))
+	routes.Handle("GET /", inTurn(webpage.Handler(tables)))
 	front := &http.Server{
 		Handler: s.guarded(routes), BaseContext: func(net.Listener) context.Context { return ctx }, MaxHeaderBytes: 64 << 10,
 		ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: time.Minute,
@@ -106,8 +108,8 @@ func (s *server) follow(ctx context.Context, location string, table *tarn.IndexS
 func (s *server) guarded(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch host := (&url.URL{Host: r.Host}).Hostname(); {
-		case s.Token != "" && subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+s.Token)) != 1:
-			w.Header().Set("WWW-Authenticate", "Bearer")
+		case s.Token != "" && subtle.ConstantTimeCompare([]byte(tokenOf(r)), []byte(s.Token)) != 1:
+			w.Header()["Www-Authenticate"] = []string{"Bearer", `Basic realm="Tarn: the token is the password", charset="UTF-8"`}
 			http.Error(w, "the token is missing or wrong: set TARN_SERVICE_TOKEN", http.StatusUnauthorized)
 		case s.Token == "" && !isLoopback(host):
 			http.Error(w, "without a token, the host must be localhost or a loopback address", http.StatusForbidden)
@@ -115,6 +117,15 @@ func (s *server) guarded(next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 		}
 	})
+}
+
+// tokenOf returns a request's bearer token, or the password that a browser has asked for.
+func tokenOf(r *http.Request) string {
+	if token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok {
+		return token
+	}
+	_, password, _ := r.BasicAuth()
+	return password
 }
 
 func (s *server) prune(w http.ResponseWriter, r *http.Request) {
@@ -126,10 +137,18 @@ func (s *server) prune(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "it does not serve this table", http.StatusNotFound)
 		return
 	}
-	select {
-	case s.turns <- struct{}{}:
-		defer func() { <-s.turns }()
-		table.ServeHTTP(w, r)
-	case <-r.Context().Done():
-	}
+	table.ServeHTTP(w, r)
+}
+
+// inTurn lets a handler work on only so many requests at once.
+func inTurn(next http.Handler) http.Handler {
+	turns := make(chan struct{}, mostAtOnce)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case turns <- struct{}{}:
+			defer func() { <-turns }()
+			next.ServeHTTP(w, r)
+		case <-r.Context().Done():
+		}
+	})
 }

@@ -20,6 +20,8 @@ import (
 	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/server"
 	"github.com/tarnlake/tarn/internal/testenv/servers"
+	"github.com/tarnlake/tarn/internal/webpage"
+	"github.com/tarnlake/tarn/storage"
 )
 
 func must[T any](v T, err error) T {
@@ -54,11 +56,19 @@ func write(t *testing.T, table *tarn.Table, from, to, shift int) tarn.WriteResul
 
 // serve runs a server, which finds new commits only when it is asked, until the test ends.
 func serve(t *testing.T, token string, tables ...*tarn.Table) string {
+	var shown []webpage.Table
+	for _, table := range tables {
+		shown = append(shown, webpage.Table{Table: table, Store: must(storage.Local(table.Location()))})
+	}
+	return serveShown(t, token, shown...)
+}
+
+func serveShown(t testing.TB, token string, shown ...webpage.Table) string {
 	ready, stopped := make(chan string, 1), make(chan struct{})
 	go func() {
 		defer close(stopped)
 		opts := server.Options{Listen: "127.0.0.1:0", Token: token, Poll: time.Hour, Warn: func(m string) { t.Error(m) }, Ready: func(url string) { ready <- url }}
-		if err := server.Run(t.Context(), tables, opts); err != nil {
+		if err := server.Run(t.Context(), shown, opts); err != nil {
 			t.Error(err)
 			close(ready)
 		}
