@@ -5,6 +5,8 @@
 // changes, and a [Scan] reads its rows. Rows go in and come out as Arrow record batches, or as
 // tagged structs through [WriteStructs] and [ReadStructs].
 //
+// Heavy jobs can run on a cluster: see [Options.Engine].
+//
 // # Guarantees
 //
 //   - A commit is atomic and durable. A write that fails, is cancelled or is killed shows nothing.

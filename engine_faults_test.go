@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -108,6 +109,45 @@ func TestALostAttemptLeavesNoFile(t *testing.T) {
 			f.checkNoStrays()
 		})
 	}
+}
+
+// slowToLand is the store of a worker whose first file appears only after its request has failed.
+type slowToLand struct {
+	storage.Store
+	first   *atomic.Bool
+	landing *sync.WaitGroup
+}
+
+type lateFile struct {
+	storage.Writer
+	landing *sync.WaitGroup
+}
+
+func (s slowToLand) Create(ctx context.Context, name string) (storage.Writer, error) {
+	if !s.first.CompareAndSwap(true, false) {
+		return s.Store.Create(ctx, name)
+	}
+	file, err := s.Store.Create(context.WithoutCancel(ctx), name)
+	return lateFile{file, s.landing}, err
+}
+
+func (f lateFile) Commit() error {
+	f.landing.Go(func() {
+		time.Sleep(300 * time.Millisecond)
+		_ = f.Writer.Commit()
+	})
+	return errors.New("the connection broke")
+}
+
+func TestAFileThatLandsLateIsNoDuplicate(t *testing.T) {
+	workers := slowToLand{&storage.Memory{}, new(atomic.Bool), new(sync.WaitGroup)}
+	opts := onEngine(workers, 0, new(pipes.Engine).Seed(1))
+	opts.Store, opts.Lease = workers.Store, 4*time.Second
+	f := newFixture(t, tripColumns, tarn.Definition{}, opts)
+	workers.first.Store(true)
+	f.write(tarn.Insert, `1, "x", 5`)
+	workers.landing.Wait()
+	f.checkNoStrays()
 }
 
 func TestFailuresOnAnEngineLeaveTheTableAsItWas(t *testing.T) {

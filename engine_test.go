@@ -210,12 +210,16 @@ func TestExport(t *testing.T) {
 	}
 }
 
-func TestProgressOnAnEngineCountsEachRowOnce(t *testing.T) {
+func TestProgressAndRequestsOnAnEngine(t *testing.T) {
 	opts, last := onEngine(&storage.Memory{}, 0, (&pipes.Engine{Twice: 1, Cut: 0.5}).Seed(1)), map[string]tarn.Progress{}
+	opts.Counter = &storage.Counter{}
 	opts.Progress = func(p tarn.Progress) { last[p.Stage] = p }
 	f := newFixture(t, tripColumns, tarn.Definition{Key: []string{"id"}, FileSize: 32 * tarn.KiB}, opts)
 	f.write(tarn.Upsert, someTrips(0, 9000, 0)...)
-	must(f.Cluster(t.Context(), tarn.ClusterOptions{By: []string{"fare"}}))
+	before := opts.Counter.Requests().BytesWritten
+	if r := must(f.Cluster(t.Context(), tarn.ClusterOptions{By: []string{"fare"}})); opts.Counter.Requests().BytesWritten < before+r.BytesWritten {
+		t.Errorf("of %d bytes, %d were counted", r.BytesWritten, opts.Counter.Requests().BytesWritten-before)
+	}
 	for stage, rows := range map[string]int64{"dividing": 9000, "writing": 9000, "clustering": 18000} {
 		if p := last[stage]; p.Done != rows || p.Total != rows {
 			t.Errorf("%s ended at %+v, want %d", stage, p, rows)

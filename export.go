@@ -101,13 +101,16 @@ func (x *export) run(ctx context.Context, q *Scan) (parts []exported, err error)
 		return parts, err
 	}
 	parts = make([]exported, len(tasks))
-	return parts, e.Pool.Each(ctx, len(tasks), func(ctx context.Context, i int) error {
-		columns, rows, err := q.table.readSplit(ctx, q.request.Snapshot, splits[i])
+	for i, task := range tasks { // each has all threads
+		columns, rows, err := q.table.readSplit(ctx, q.request.Snapshot, task.Split)
 		if err == nil {
-			parts[i], err = tasks[i].write(ctx, x, e, columns, rows, done)
+			parts[i], err = task.write(ctx, x, e, columns, rows, done)
 		}
-		return err
-	})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return parts, nil
 }
 
 func (*export) Time() string            { return "" }

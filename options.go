@@ -44,7 +44,7 @@ type Options struct {
 
 	// Store holds the table's files. If it is set, the location only gives a new table its name.
 	Store storage.Store
-	// Counter, if set, counts the requests to storage.
+	// Counter, if set, counts the requests to storage, also those of the Engine's tasks that report their end.
 	Counter *storage.Counter
 	// Clock gives commits their times. Nil means time.Now.
 	Clock func() time.Time
@@ -155,7 +155,7 @@ func (o Options) env(location string) (_ *env.Env, err error) {
 	if e.Requests = parallel.NewPool(e.Pool.Threads()); e.Store.Traits().Remote {
 		e.Requests = parallel.NewPool(remoteRequests)
 	}
-	if o.Counter != nil {
+	if e.Counter = o.Counter; o.Counter != nil {
 		e.Store = o.Counter.Wrap(e.Store)
 	}
 	e.Store = lock.Fenced(e.Store)

@@ -34,9 +34,10 @@ type Worker struct {
 // must be of the same release as the coordinator. A goroutine reads in until that ends.
 func Work(ctx context.Context, in io.Reader, out io.Writer, w Worker) error {
 	w.Options.Memory, w.Options.Engine = cmp.Or(w.Options.Memory, TaskMemory), nil
+	w.Options.Counter = cmp.Or(w.Options.Counter, &storage.Counter{})
 	own := []remote.Handler{remote.Probe, compact.Job, w.Options.table(nil).plugins.Job(), exportJob}
 	return remote.Serve(ctx, remote.Program{
-		Jobs: slices.Concat(own, write.Jobs, cluster.Jobs, metatable.Jobs), Metadata: metatable.New(), OpenPart: w.OpenPart,
+		Jobs: slices.Concat(own, write.Jobs, cluster.Jobs, metatable.Jobs), Metadata: metatable.New(), Counter: w.Options.Counter, OpenPart: w.OpenPart,
 		Open: func(ctx context.Context, location string) (_ *env.Env, err error) {
 			opts := w.Options
 			if opts.Store = nil; w.OpenStore != nil {

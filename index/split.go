@@ -2,6 +2,7 @@ package index
 
 import (
 	"cmp"
+	"container/heap"
 	"slices"
 )
 
@@ -24,14 +25,32 @@ type Balanced struct{}
 
 // Distribute implements Distributor.
 func (Balanced) Distribute(_ []Candidate, pieces []Piece, workers int) []int {
-	order, owners, loads := make([]int, len(pieces)), make([]int, len(pieces)), make([]int64, min(workers, len(pieces)))
+	order, owners, all := make([]int, len(pieces)), make([]int, len(pieces)), make(loads, min(workers, len(pieces)))
 	for i := range order {
 		order[i] = i
 	}
+	for i := range all {
+		all[i].worker = i
+	}
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(pieces[b].Bytes, pieces[a].Bytes) })
 	for _, i := range order {
-		owners[i] = slices.Index(loads, slices.Min(loads))
-		loads[owners[i]] += max(pieces[i].Bytes, 1)
+		owners[i], all[0].bytes = all[0].worker, all[0].bytes+max(pieces[i].Bytes, 1)
+		heap.Fix(all, 0)
 	}
 	return owners
+}
+
+// loads is a heap of the workers, with the least loaded first. Its size never changes.
+type loads []struct {
+	worker int
+	bytes  int64
+}
+
+func (l loads) Len() int      { return len(l) }
+func (l loads) Swap(i, j int) { l[i], l[j] = l[j], l[i] }
+func (loads) Push(any)        {}
+func (loads) Pop() any        { return nil }
+
+func (l loads) Less(i, j int) bool {
+	return cmp.Or(cmp.Compare(l[i].bytes, l[j].bytes), cmp.Compare(l[i].worker, l[j].worker)) < 0
 }

@@ -215,6 +215,22 @@ func (a *app) open(ctx context.Context, location string) (*tarn.Table, error) {
 	return tarn.Open(ctx, location, opts)
 }
 
+// method is one of tarn.Table, as a function.
+type method[Options, Result any] = func(*tarn.Table, context.Context, Options) (Result, error)
+
+// onTable is a verb that calls one method, and prints its result.
+func onTable[Options, Result any](ctx context.Context, a *app, location string, do method[Options, Result], opts Options, show func(*page, Result)) error {
+	table, err := a.open(ctx, location)
+	if err != nil {
+		return err
+	}
+	r, err := do(table, ctx, opts)
+	if err != nil {
+		return err
+	}
+	return a.report(r, func(p *page) { show(p, r) })
+}
+
 // say prints a message on standard error. It may quote users' data, so it is made safe to show.
 func (a *app) say(message string) {
 	lines := strings.Split(message, "\n")

@@ -30,15 +30,7 @@ Writes also archive, as the table's setting archive says: see 'tarn config'.`,
 }
 
 func (a *app) archive(ctx context.Context, location string, opts tarn.ArchiveOptions) error {
-	table, err := a.open(ctx, location)
-	if err != nil {
-		return err
-	}
-	r, err := table.Archive(ctx, opts)
-	if err != nil {
-		return err
-	}
-	return a.report(r, func(p *page) { printArchive(p, r, opts.DryRun) })
+	return onTable(ctx, a, location, (*tarn.Table).Archive, opts, func(p *page, r tarn.ArchiveResult) { printArchive(p, r, opts.DryRun) })
 }
 
 func printArchive(p *page, r tarn.ArchiveResult, dryRun bool) {

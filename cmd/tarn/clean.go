@@ -35,15 +35,7 @@ Writes also clean the table by that setting: see 'tarn config'.`,
 }
 
 func (a *app) clean(ctx context.Context, location string, opts tarn.CleanOptions) error {
-	table, err := a.open(ctx, location)
-	if err != nil {
-		return err
-	}
-	r, err := table.Clean(ctx, opts)
-	if err != nil {
-		return err
-	}
-	return a.report(r, func(p *page) { printClean(p, r, opts.DryRun) })
+	return onTable(ctx, a, location, (*tarn.Table).Clean, opts, func(p *page, r tarn.CleanResult) { printClean(p, r, opts.DryRun) })
 }
 
 func printClean(p *page, r tarn.CleanResult, dryRun bool) {

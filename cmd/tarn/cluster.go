@@ -39,15 +39,7 @@ With no flags it runs the oldest plan that is waiting, if there is one. Otherwis
 }
 
 func (a *app) cluster(ctx context.Context, location string, opts tarn.ClusterOptions) error {
-	table, err := a.open(ctx, location)
-	if err != nil {
-		return err
-	}
-	r, err := table.Cluster(ctx, opts)
-	if err != nil {
-		return err
-	}
-	return a.report(r, func(p *page) { printCluster(p, r, opts) })
+	return onTable(ctx, a, location, (*tarn.Table).Cluster, opts, func(p *page, r tarn.ClusterResult) { printCluster(p, r, opts) })
 }
 
 func printCluster(p *page, r tarn.ClusterResult, opts tarn.ClusterOptions) {

@@ -32,15 +32,7 @@ Writes also compact the table, as often as its setting compact-every says: see '
 }
 
 func (a *app) compact(ctx context.Context, location string, opts tarn.CompactOptions) error {
-	table, err := a.open(ctx, location)
-	if err != nil {
-		return err
-	}
-	r, err := table.Compact(ctx, opts)
-	if err != nil {
-		return err
-	}
-	return a.report(r, func(p *page) { printCompact(p, r, opts) })
+	return onTable(ctx, a, location, (*tarn.Table).Compact, opts, func(p *page, r tarn.CompactResult) { printCompact(p, r, opts) })
 }
 
 func printCompact(p *page, r tarn.CompactResult, opts tarn.CompactOptions) {

@@ -68,7 +68,7 @@ func (a *app) workerCommand() *cobra.Command {
 		Use: "worker", Short: "Run one task of --engine spark", Hidden: true, Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return tarn.Work(cmd.Context(), a.stdin, a.stdout, tarn.Worker{
-				Options: tarn.Options{Memory: a.memory, Threads: a.threads, OpenIndexStore: openIndexStore}, OpenStore: openStore,
+				Options: tarn.Options{Memory: a.memory, Threads: a.threads, Counter: &a.counter, OpenIndexStore: openIndexStore}, OpenStore: openStore,
 				OpenPart: func(ctx context.Context, part []byte) (engine.Part, error) {
 					return input.OpenPart(ctx, part, input.Options{Threads: a.cores(), Memory: int64(a.budget()), Locate: a.locate})
 				},

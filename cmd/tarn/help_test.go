@@ -3,10 +3,12 @@ package main
 import (
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/tarnlake/tarn/internal/testenv"
 )
@@ -23,7 +25,7 @@ func commands() []*cobra.Command {
 // The examples of each verb follow those of the root. An instant in them stands for the first commit.
 func TestHelpEndsInExamplesThatRun(t *testing.T) {
 	all := commands()
-	for _, cmd := range all[1:] {
+	for _, cmd := range slices.DeleteFunc(all[1:], func(cmd *cobra.Command) bool { return cmd.Hidden }) {
 		workIn(t, "trips.csv", tripsCSV, "corrections.csv", tripsCSV, "fares.csv", "id,fare\n0001,26\n", "cancelled.csv", "id\n0002\n")
 		s := session{t: t}
 		for _, cmd := range []*cobra.Command{all[0], cmd} {
@@ -64,4 +66,18 @@ func TestReferenceIsComplete(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestCommandsAndFlagsLast(t *testing.T) {
+	var lines []string
+	for _, cmd := range commands() {
+		lines = append(lines, cmd.CommandPath())
+		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
+			lines = append(lines, cmd.CommandPath()+" --"+f.Name)
+			if f.Shorthand != "" {
+				lines = append(lines, cmd.CommandPath()+" -"+f.Shorthand)
+			}
+		})
+	}
+	testenv.Promised(t, "command.txt", lines)
 }

@@ -31,15 +31,7 @@ keeps up the order of the last clustering, and adds the files that others wrote 
 }
 
 func (a *app) maintain(ctx context.Context, location string, opts tarn.MaintainOptions) error {
-	table, err := a.open(ctx, location)
-	if err != nil {
-		return err
-	}
-	r, err := table.Maintain(ctx, opts)
-	if err != nil {
-		return err
-	}
-	return a.report(r, func(p *page) {
+	return onTable(ctx, a, location, (*tarn.Table).Maintain, opts, func(p *page, r tarn.MaintainResult) {
 		for _, instant := range r.Recovered {
 			p.line("%s from the dead writer of %s.", tense(opts.DryRun, "Would recover", "Recovered"), instant)
 		}

@@ -21,35 +21,23 @@ New tables have one, and every change keeps it up to date.`,
 	}
 	var opts tarn.MetadataOptions
 	// verb makes a command of an action and the way to print its result.
-	verb := func(name, short, example string, do func(context.Context, *tarn.Table) (tarn.MetadataResult, error), show func(*page, tarn.MetadataResult)) *cobra.Command {
+	verb := func(name, short, example string, do method[tarn.MetadataOptions, tarn.MetadataResult], show func(*page, tarn.MetadataResult)) *cobra.Command {
 		cmd := &cobra.Command{Use: name + " TABLE", Short: short, Example: example, Args: argsAsInUse}
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
-			table, err := a.open(cmd.Context(), args[0])
-			if err != nil {
-				return err
-			}
-			r, err := do(cmd.Context(), table)
-			if err != nil {
-				return err
-			}
-			return a.report(r, func(p *page) { show(p, r) })
+			return onTable(cmd.Context(), a, args[0], do, opts, show)
 		}
 		a.changeFlags(cmd, &opts.DryRun)
 		return cmd
 	}
 	create := verb("init", "Give a table a metadata table, while writers go on", `  tarn metadata drop trips
   tarn metadata init trips --listings 64`,
-		func(ctx context.Context, t *tarn.Table) (tarn.MetadataResult, error) {
-			return t.InitMetadata(ctx, opts)
-		},
+		(*tarn.Table).InitMetadata,
 		func(p *page, r tarn.MetadataResult) { printBuilt(p, "the metadata table", r, opts.DryRun) })
 	create.Flags().BoolVar(&opts.FilesOnly, "files-only", false, "leave out the statistics, for which every file's footer is read")
 	create.Flags().IntVar(&opts.Listings, "listings", 0, "list at most `N` folders at once (default --threads on local disk, 32 elsewhere)")
 	a.engineFlags(create)
 	compact := verb("compact", "Compact, clean and archive the metadata table now", `  tarn metadata compact trips`,
-		func(ctx context.Context, t *tarn.Table) (tarn.MetadataResult, error) {
-			return t.CompactMetadata(ctx, opts)
-		},
+		(*tarn.Table).CompactMetadata,
 		func(p *page, r tarn.MetadataResult) {
 			switch {
 			case opts.DryRun:
@@ -61,7 +49,7 @@ New tables have one, and every change keeps it up to date.`,
 			}
 		})
 	drop := verb("drop", "Remove the metadata table and its indexes", `  tarn metadata drop trips`,
-		func(ctx context.Context, t *tarn.Table) (tarn.MetadataResult, error) {
+		func(t *tarn.Table, ctx context.Context, opts tarn.MetadataOptions) (tarn.MetadataResult, error) { //nolint:revive // as a method
 			return tarn.MetadataResult{}, t.DropMetadata(ctx, opts)
 		},
 		func(p *page, _ tarn.MetadataResult) {

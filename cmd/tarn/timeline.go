@@ -25,15 +25,7 @@ func (a *app) timelineCommand() *cobra.Command {
 }
 
 func (a *app) timeline(ctx context.Context, location string, opts tarn.TimelineOptions) error {
-	table, err := a.open(ctx, location)
-	if err != nil {
-		return err
-	}
-	instants, err := table.Timeline(ctx, opts)
-	if err != nil {
-		return err
-	}
-	return a.report(instants, func(p *page) {
+	return onTable(ctx, a, location, (*tarn.Table).Timeline, opts, func(p *page, instants []tarn.Instant) {
 		var rows [][]string
 		for _, i := range instants {
 			rows = append(rows, []string{i.Instant, i.Completed, i.Action, i.State, i.Operation, strings.Join(joinPairs(i.Meta), " ")})

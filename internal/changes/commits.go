@@ -18,7 +18,7 @@ import (
 
 // Schema returns the columns of Read's result, which are those of Hudi's change query.
 func Schema(request scan.Request) *arrow.Schema {
-	image := ImageType(request.Snapshot.Schema.Stored, request.Columns)
+	image := imageType(request.Snapshot.Schema.Stored, request.Columns)
 	return arrow.NewSchema([]arrow.Field{
 		{Name: "op", Type: arrow.BinaryTypes.String}, {Name: "ts_ms", Type: arrow.BinaryTypes.String},
 		{Name: "before", Type: image, Nullable: true}, {Name: "after", Type: image, Nullable: true},

@@ -167,13 +167,13 @@ func (d differ) same(rows arrow.RecordBatch, i, j int) bool {
 	return true
 }
 
-// ImageType returns the type of Changes.Before and After.
-func ImageType(stored *arrow.Schema, columns []int) arrow.DataType {
+// imageType returns the type of Changes.Before and After.
+func imageType(stored *arrow.Schema, columns []int) arrow.DataType {
 	return arrow.StructOf(column.Select(stored, columns).Fields()...)
 }
 
 func (d differ) images(rows arrow.RecordBatch, pairs []pair, side int) arrow.Array {
-	t, children := ImageType(d.stored, d.columns), make([]arrow.Array, len(d.columns))
+	t, children := imageType(d.stored, d.columns), make([]arrow.Array, len(d.columns))
 	for i, col := range d.columns {
 		children[i] = rows.Column(slices.Index(d.read, col))
 	}

@@ -48,7 +48,7 @@ func (p Plan) spread(ctx context.Context, stage remote.Stage) ([]action.WriteSta
 	}
 	err = s.rewriteWhole(ctx, small)
 	// A wave bounds the samples in memory, and the shuffle on the workers' disks.
-	wave := 16 * int64(crew.Slots) * s.share
+	wave := 4 * int64(crew.Slots) * s.share
 	most := max(stage.On.Env.Memory/(16<<20), 1)
 	for _, groups := range runsOf(large, wave, func(group []filegroup.Slice) int64 { return max(sizeOf(group), wave/most) }) {
 		if err == nil {

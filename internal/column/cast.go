@@ -109,7 +109,7 @@ func (c conversion) applyToStruct(a *array.Struct, to *arrow.StructType) (arrow.
 			return nil, fmt.Errorf("field %q: %w", f.Name, err)
 		}
 	}
-	return Make(to, a.Len(), ValidityOf(a), nil, children...), nil
+	return Make(to, a.Len(), validityOf(a), nil, children...), nil
 }
 
 func (c conversion) applyToList(a array.ListLike, to arrow.ListLikeType) (arrow.Array, error) {
@@ -133,7 +133,7 @@ func (c conversion) applyToList(a array.ListLike, to arrow.ListLikeType) (arrow.
 	if err != nil {
 		return nil, ownerOfElement(err, offsets)
 	}
-	return Make(to, a.Len(), ValidityOf(a), [][]byte{Reinterpret[byte](offsets)}, elements), nil
+	return Make(to, a.Len(), validityOf(a), [][]byte{Reinterpret[byte](offsets)}, elements), nil
 }
 
 // ownerOfElement moves a row error from an element to the list that holds it.

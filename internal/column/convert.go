@@ -52,7 +52,7 @@ func convert[T any](a arrow.Array, to arrow.DataType, f func(i int) (T, bool)) (
 			return nil, &errs.RowError{Row: int64(i), Reason: fmt.Sprintf("%s does not fit the type %s", a.ValueStr(i), TypeName(to))}
 		}
 	}
-	return FromValues(to, out, ValidityOf(a)), nil
+	return FromValues(to, out, validityOf(a)), nil
 }
 
 func integerReader(a arrow.Array) func(int) int64 {
@@ -165,7 +165,7 @@ func castBytes(a arrow.Array, to arrow.DataType) arrow.Array {
 		}
 		out.End()
 	}
-	return out.Array(to, ValidityOf(a))
+	return out.Array(to, validityOf(a))
 }
 
 func castTime(a arrow.Array, to *arrow.TimestampType) (arrow.Array, error) {

@@ -63,7 +63,7 @@ func printAll(a arrow.Array) arrow.Array {
 		out.Data = value(out.Data, i)
 		out.End()
 	}
-	return out.Array(arrow.BinaryTypes.String, ValidityOf(a))
+	return out.Array(arrow.BinaryTypes.String, validityOf(a))
 }
 
 // reparse converts values through the text that Java prints for them.

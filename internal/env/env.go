@@ -33,6 +33,7 @@ type Env struct {
 	// Engine, if not nil, runs the heavy tasks on other machines, as Distributor divides them.
 	Engine      engine.Engine
 	Distributor index.Distributor
+	Counter     *storage.Counter // is told of the requests of those tasks; may be nil
 	// Inner is set for a table inside another, which changes only under the other's lock.
 	Inner bool
 	// Lock is what this handle has learnt of the table's lease.

@@ -158,7 +158,9 @@ func (a *attempt) End(r Report, _ *bool) error {
 	if st == nil || a.hasEnded() {
 		return errOver
 	}
-	close(a.ended)
+	if close(a.ended); a.crew.env.Counter != nil {
+		a.crew.env.Counter.Add(r.Requests)
+	}
 	switch {
 	case st.over, st.Outputs == 0 && st.winners[a.task] != nil:
 	case r.Failure != nil && len(r.Failure.Kinds) > 0:

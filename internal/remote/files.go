@@ -105,47 +105,30 @@ func (c *commit) Create(ctx context.Context, m filegroup.Marker) (storage.Writer
 	} else if err := c.w.lease.check(); err != nil {
 		return nil, err
 	}
-	file, err := c.store.Create(ctx, m.Path())
-	return leased{file, &c.w.lease}, err
+	writing, cancel := context.WithCancel(c.w.lease.held)
+	detach := context.AfterFunc(ctx, cancel)
+	file, err := c.store.Create(writing, m.Path())
+	return leased{file, c.w.lease, detach}, err
 }
 
 // leased is a file that is finished only while the attempt's lease holds.
 type leased struct {
 	storage.Writer
-	lease *lease
+	lease  *lease
+	detach func() bool // from the task's context
 }
 
+// Commit goes on even if the task is cancelled meanwhile: a request that is cut off may still land, and
+// must do so before the coordinator hears of the attempt's end.
 func (l leased) Commit() error {
-	if err := l.lease.check(); err != nil {
+	err := l.lease.check()
+	if !l.detach() {
+		err = context.Canceled
+	}
+	if err != nil {
 		l.Abort()
-		return err
+	} else if err = l.Writer.Commit(); err != nil {
+		l.lease.unsure.Store(true)
 	}
-	return l.Writer.Commit()
-}
-
-// lease is for how long an attempt may go on without hearing from the coordinator. It ends the attempt
-// a third before the coordinator takes it for dead, which is the time for requests under way to land.
-type lease struct {
-	mu    sync.Mutex
-	until time.Time
-	timer *time.Timer
-}
-
-var errLapsed = errors.New("the worker has not heard from the coordinator in time: raise --lease if the machines are this busy")
-
-// renew counts from when a call that has succeeded was made.
-func (l *lease) renew(asked time.Time, length time.Duration) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.until = asked.Add(length * 2 / 3)
-	l.timer.Reset(time.Until(l.until))
-}
-
-func (l *lease) check() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if time.Now().After(l.until) {
-		return errLapsed
-	}
-	return nil
+	return err
 }

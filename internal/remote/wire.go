@@ -16,6 +16,7 @@ import (
 	"github.com/tarnlake/tarn/internal/format/action"
 	"github.com/tarnlake/tarn/internal/format/parquet"
 	"github.com/tarnlake/tarn/internal/snapshot"
+	"github.com/tarnlake/tarn/storage"
 )
 
 // The arguments and replies of the calls. net/rpc wants them exported.
@@ -46,9 +47,10 @@ type (
 		Done     int64
 		Warnings []string
 		// At its end:
-		Result  []byte
-		Sent    map[int]int64
-		Failure *Failure
+		Result   []byte
+		Requests storage.Requests
+		Sent     map[int]int64
+		Failure  *Failure
 	}
 	// Failure is an error.
 	Failure struct {

@@ -20,12 +20,14 @@ import (
 	"github.com/tarnlake/tarn/internal/filegroup"
 	"github.com/tarnlake/tarn/internal/parallel"
 	"github.com/tarnlake/tarn/internal/snapshot"
+	"github.com/tarnlake/tarn/storage"
 )
 
 // Program is what a process brings to its task.
 type Program struct {
 	Jobs     []Handler
 	Metadata snapshot.Metadata
+	Counter  *storage.Counter // of the requests to the stores that it opens
 	Open     func(ctx context.Context, location string) (*env.Env, error)
 	OpenPart func(ctx context.Context, part []byte) (engine.Part, error)
 }
@@ -39,7 +41,7 @@ type Worker struct {
 
 	assigned Assignment
 	client   *rpc.Client
-	lease    lease
+	lease    *lease
 	blocks   <-chan []byte
 	done     atomic.Int64
 
@@ -68,8 +70,8 @@ func Serve(ctx context.Context, p Program, in io.Reader, out io.Writer) error {
 	w.client = rpc.NewClient(conn)
 	defer func() { _ = w.client.Close() }()
 
-	w.lease.timer = time.AfterFunc(patience, func() { stop(errLapsed) })
-	defer w.lease.timer.Stop()
+	w.lease = newLease(stop)
+	defer w.lease.end()
 	asked := time.Now()
 	if err := w.call(ctx, "Start", hello, &w.assigned); err != nil || w.assigned.Skip {
 		return err
@@ -85,11 +87,14 @@ func Serve(ctx context.Context, p Program, in io.Reader, out io.Writer) error {
 		}
 	})
 	result, err := w.work(ctx)
+	if w.lease.unsure.Load() {
+		time.Sleep(w.assigned.Lease / 3)
+	}
 	if stopBeats(); err != nil {
 		err = cmp.Or(context.Cause(ctx), err)
 	}
 	report := w.report()
-	report.Result, report.Sent, report.Failure = result, w.sent, failureOf(err)
+	report.Result, report.Sent, report.Failure, report.Requests = result, w.sent, failureOf(err), w.Counter.Requests()
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
 	return cmp.Or(err, w.call(last, "End", report, new(bool)))

@@ -70,12 +70,12 @@ func (s Settings) Save(ctx context.Context, store storage.Store) error {
 	return store.Put(ctx, settingsPath, append(data, '\n'))
 }
 
-// Payloads gives the class for each value of SettingPayload.
-var Payloads = map[string]string{"commit-time": properties.OverwritePayload, "event-time": properties.EventTimePayload}
+// payloads gives the class for each value of SettingPayload.
+var payloads = map[string]string{"commit-time": properties.OverwritePayload, "event-time": properties.EventTimePayload}
 
 // Complete gives config what the table does not record.
 func (s Settings) Complete(config *properties.Config) {
-	config.Payload, config.BareKey = cmp.Or(Payloads[s[SettingPayload]], s[SettingPayload]), config.AmbiguousKey() && s[SettingKeyForm] == "bare"
+	config.Payload, config.BareKey = cmp.Or(payloads[s[SettingPayload]], s[SettingPayload]), config.AmbiguousKey() && s[SettingKeyForm] == "bare"
 	if kinds := s[SettingPartitionKinds]; kinds != "" && config.PartitionKinds == nil {
 		config.PartitionKinds = strings.Split(kinds, ",")
 	}

@@ -18,8 +18,8 @@ import (
 // Timeline is the active instants at one moment, by time.
 type Timeline []Instant
 
-// FromNames reads the names of the timeline's files, ignoring those that are not instants.
-func FromNames(names []string) Timeline {
+// fromNames reads the names of the timeline's files, ignoring those that are not instants.
+func fromNames(names []string) Timeline {
 	var files Timeline
 	for _, name := range names {
 		if i, ok := parseName(name); ok {
@@ -48,7 +48,7 @@ func List(ctx context.Context, store storage.Store, version int) (Timeline, erro
 	for i, entry := range entries {
 		names[i], made[entry.Name] = entry.Name, entry.Modified
 	}
-	t := FromNames(names)
+	t := fromNames(names)
 	var offset time.Duration
 	var known bool
 	for n := range slices.Backward(t) {

@@ -11,7 +11,7 @@ import (
 	"github.com/tarnlake/tarn/storage"
 )
 
-func from(names string) Timeline { return FromNames(strings.Fields(names)) }
+func from(names string) Timeline { return fromNames(strings.Fields(names)) }
 
 func show(t Timeline) string {
 	var parts []string

@@ -45,7 +45,7 @@ func (tx *Tx) resume(ctx context.Context, g *Guard) error {
 		return overtaken("the plan %s was carried out or dropped meanwhile", tx.spec.Resume)
 	}
 	dead, ours, err := Abandoned(ctx, tx.env, i.Time)
-	running := fmt.Errorf("the plan %s: %w", i.Time, ErrRunning)
+	running := fmt.Errorf("the plan %s: %w", i.Time, errRunning)
 	switch {
 	case err != nil:
 		return err
@@ -61,5 +61,5 @@ func (tx *Tx) resume(ctx context.Context, g *Guard) error {
 	return err
 }
 
-// ErrRunning is the conflict with a writer that has taken on the same plan.
-var ErrRunning = errs.Conflict("another writer is carrying it out")
+// errRunning is the conflict with a writer that has taken on the same plan.
+var errRunning = errs.Conflict("another writer is carrying it out")

@@ -118,7 +118,7 @@ func FuzzPartitionPaths(f *testing.F) {
 		_, _ = Value(config, a, 1, arrow.FixedWidthTypes.Date32)
 		paths, err := g.Partitions(column.NewBatch(s, []arrow.Array{column.FromStrings(a), column.FromStrings(b)}, 1))
 		want := []string{cmp.Or(a, DefaultPartition), cmp.Or(b, DefaultPartition)}
-		if err == nil && !slices.Equal(PartitionValues(config, string(paths.At(0))), want) {
+		if err == nil && !slices.Equal(partitionValues(config, string(paths.At(0))), want) {
 			t.Errorf("%q does not give back %q", paths.At(0), want)
 		}
 	})

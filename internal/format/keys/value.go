@@ -16,9 +16,9 @@ import (
 	"github.com/tarnlake/tarn/internal/literal"
 )
 
-// PartitionValues returns the text of each partition column in a path, or nil if the path does
+// partitionValues returns the text of each partition column in a path, or nil if the path does
 // not tell for certain.
-func PartitionValues(config *properties.Config, path string) []string {
+func partitionValues(config *properties.Config, path string) []string {
 	if config.SlashDates {
 		return nil
 	}
@@ -61,7 +61,7 @@ func spellsValues(config *properties.Config) bool {
 // table's partition fields. The default partition gives null, although empty strings go there too.
 // A path that does not tell for certain is errs.ErrUnsupported.
 func Value(config *properties.Config, path string, field int, t arrow.DataType) (arrow.Array, error) {
-	values := PartitionValues(config, path)
+	values := partitionValues(config, path)
 	if config.SlashDates && len(config.Partition) == 1 && (t.ID() == arrow.DATE32 || !strings.Contains(path, "/")) {
 		values = splitPath(config, strings.ReplaceAll(path, "/", "-")) // in a string, a slash may always have been one
 	}

@@ -43,13 +43,13 @@ func PartitionPath(key string) string {
 	return key
 }
 
-// ColumnPrefix returns what all keys of a column's statistics start with, of files or partitions.
-func ColumnPrefix(column string) []byte { return appendH64(make([]byte, 0, 48), column) }
+// columnPrefix returns what all keys of a column's statistics start with, of files or partitions.
+func columnPrefix(column string) []byte { return appendH64(make([]byte, 0, 48), column) }
 
 // PartitionStatsKey returns the key of a partition's statistics. The keys of its files' statistics
 // start with the same bytes.
 func PartitionStatsKey(column, partition string) []byte {
-	return appendH64(ColumnPrefix(column), PartitionKey(partition))
+	return appendH64(columnPrefix(column), PartitionKey(partition))
 }
 
 // ColumnStatsKey returns the key of a file's statistics. file is the bare name.

@@ -16,7 +16,7 @@ func TestKeysOfHudi(t *testing.T) {
 	const key = "kIkwFCiqBoI=OOL0+QGXAHU=5THcgzWQJY3jaDa6JwP5CA=="
 	for want, got := range map[string][]byte{
 		key: ColumnStatsKey("amount", "region=apac", someFile), key[12:]: BloomKey("region=apac", someFile),
-		key[:12] + "FXThHwelITM=": PartitionStatsKey("amount", ""), key[:12]: ColumnPrefix("amount"),
+		key[:12] + "FXThHwelITM=": PartitionStatsKey("amount", ""), key[:12]: columnPrefix("amount"),
 	} {
 		if string(got) != want {
 			t.Errorf("got %s, want %s", got, want)

@@ -99,10 +99,10 @@ func checkRecord(t *testing.T, c *Codec, e hfile.Entry) Record {
 	if !bytes.Equal(got, want) || !slices.Equal(r.Files, slices.SortedFunc(slices.Values(asStored.Files), byName)) {
 		t.Fatalf("%s: got %x, want %x", e.Key, got, want)
 	}
-	key := bytes.Replace(e.Key, ColumnPrefix("__partition_stat__"), nil, 1) // which an expression index puts in
+	key := bytes.Replace(e.Key, columnPrefix("__partition_stat__"), nil, 1) // which an expression index puts in
 	switch s := r.Stats; {
 	case r.Type == TypePartitionStats && !bytes.Equal(key, PartitionStatsKey(s.Column, s.File)),
-		r.Type == TypeColumnStats && string(e.Key[:12])+string(e.Key[24:]) != string(appendH128(ColumnPrefix(s.Column), s.File)),
+		r.Type == TypeColumnStats && string(e.Key[:12])+string(e.Key[24:]) != string(appendH128(columnPrefix(s.Column), s.File)),
 		r.Location != nil && *r.Location != NewLocation(r.Location.Partition, r.Location.FileID(), r.Location.Millis),
 		s != nil && !s.Range.empty() && s.Range.kind() == untyped:
 		t.Errorf("%s has %s", e.Key, must(json.Marshal(r)))
