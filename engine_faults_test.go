@@ -96,7 +96,7 @@ func TestALostAttemptLeavesNoFile(t *testing.T) {
 			t.Parallel()
 			e := new(pipes.Engine).Seed(1)
 			opts := onEngine(&storage.Memory{}, 0, e)
-			c.def.Key, opts.Lease, opts.RetryTimeout = []string{"id"}, 3*time.Second, time.Minute
+			c.def.Key, opts.Lease, opts.RetryTimeout = []string{"id"}, 6*time.Second, time.Minute
 			f := newFixture(t, tripColumns, c.def, opts)
 			f.write(tarn.Upsert, someTrips(0, 2, 0)...)
 			wake := loseAnAttempt(e, f.store, c.finished)
@@ -142,7 +142,7 @@ func (f lateFile) Commit() error {
 func TestAFileThatLandsLateIsNoDuplicate(t *testing.T) {
 	workers := slowToLand{&storage.Memory{}, new(atomic.Bool), new(sync.WaitGroup)}
 	opts := onEngine(workers, 0, new(pipes.Engine).Seed(1))
-	opts.Store, opts.Lease = workers.Store, 4*time.Second
+	opts.Store, opts.Lease = workers.Store, 6*time.Second
 	f := newFixture(t, tripColumns, tarn.Definition{}, opts)
 	workers.first.Store(true)
 	f.write(tarn.Insert, `1, "x", 5`)

@@ -41,11 +41,12 @@ const exportMarker = "_SUCCESS"
 // Options.Engine if there is one. The empty file _SUCCESS comes last. If it fails, it removes its files.
 func (q *Scan) Export(ctx context.Context, folder string, opts ExportOptions) (result ExportResult, err error) {
 	x := &export{format: cmp.Or(opts.Format, output.Parquet), store: opts.Store}
-	if !slices.Contains([]string{output.Parquet, output.CSV, output.JSONL, output.JSON, output.Arrow}, x.format) {
+	switch {
+	case !slices.Contains([]string{output.Parquet, output.CSV, output.JSONL, output.JSON, output.Arrow}, x.format):
 		return result, errs.Invalid("cannot write a folder of %.40q files: use parquet, csv, jsonl, json or arrow", x.format)
-	} else if q.opts.Limit > 0 {
+	case q.opts.Limit > 0:
 		return result, errs.Invalid("rows with a limit go to one file, not to a folder")
-	} else if x.store == nil {
+	case x.store == nil:
 		if x.store, err = openStore(folder); err != nil {
 			return result, err
 		}
