@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -104,6 +105,41 @@ func TestInsertsOnAnEngine(t *testing.T) {
 			remote.expect("", local.read("")...)
 		}
 		remote.checkNoStrays()
+	}
+}
+
+func TestPartialRowsOnAnEngine(t *testing.T) {
+	const filling, wider = "payload=org.apache.hudi.common.model.PartialUpdateAvroPayload", "id long, fare long, tip int"
+	for _, c := range []struct {
+		def     tarn.Definition
+		setting string
+		columns string
+	}{
+		{tarn.Definition{}, "", tripColumns}, {tarn.Definition{Type: tarn.MergeOnRead}, "", tripColumns},
+		{tarn.Definition{Version: 6}, filling, tripColumns}, {tarn.Definition{Version: 6}, filling, tripColumns + ", _hoodie_is_deleted boolean"},
+	} {
+		var want []string
+		for _, opts := range []tarn.Options{{}, onEngine(&storage.Memory{}, 0, new(pipes.Engine).Seed(1))} {
+			c.def.Key, c.def.Ordering, c.def.FileSize = []string{"id"}, []string{"fare"}, 32*tarn.KiB
+			f := newFixture(t, c.columns, c.def, opts)
+			if f.columns = tripColumns; c.setting != "" {
+				properties := must(f.store.Get(t.Context(), ".hoodie/hoodie.properties"))
+				check(t, f.store.Put(t.Context(), ".hoodie/hoodie.properties", regexp.MustCompile(`(?m)^hoodie\.(compaction\.payload|record\.merge).*\n`).ReplaceAll(properties, nil)))
+				f.configure(c.setting)
+			}
+			f.write(tarn.Upsert, slices.Concat(someTrips(0, 4000, 0), []string{`7, null, 2000`})...)
+			var changes []string
+			for id := 0; id < 6000; id += 3 {
+				changes = append(changes, fmt.Sprintf("%d, 500, %d", id, id), fmt.Sprintf("%d, 600, null", id/2))
+			}
+			must(f.Write(t.Context(), rows(wider, changes...), tarn.WriteOptions{Partial: true}))
+			if want == nil {
+				want = f.read("")
+			}
+			if f.expect("", want...); len(f.read("id = 7 AND city IS NOT NULL")) == 0 != (c.setting == "") {
+				t.Errorf("with %q, the row is %q", c.setting, f.read("id = 7"))
+			}
+		}
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/tarnlake/tarn/internal/format/parquet"
 	"github.com/tarnlake/tarn/internal/parallel"
 	"github.com/tarnlake/tarn/internal/testenv"
+	"github.com/tarnlake/tarn/internal/testenv/pipes"
 )
 
 // expectFile requires that a snapshot has the columns and rows of a Parquet file.
@@ -132,6 +133,14 @@ func TestSkippingInHudisFiles(t *testing.T) {
 }
 
 func TestWritingToHudisTables(t *testing.T) {
+	writeToSamples(t, func() tarn.Options { return tarn.Options{} })
+}
+
+func TestWritingToHudisTablesOnAnEngine(t *testing.T) {
+	writeToSamples(t, func() tarn.Options { return onEngine(nil, 0, new(pipes.Engine).Seed(1)) })
+}
+
+func writeToSamples(t *testing.T, options func() tarn.Options) {
 	for _, zip := range must(os.ReadDir(testenv.Shared(t, "samples", "tables"))) {
 		name := strings.TrimSuffix(zip.Name(), ".zip")
 		if strings.Contains(name, "lance") {
@@ -139,7 +148,9 @@ func TestWritingToHudisTables(t *testing.T) {
 		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			table := must(tarn.Open(t.Context(), sample(t, name), tarn.Options{Warn: func(message string) { t.Error(message) }}))
+			opts := options()
+			opts.Warn = func(message string) { t.Error(message) }
+			table := must(tarn.Open(t.Context(), sample(t, name), opts))
 			f := fixture{Table: table, t: t}
 			f.verifyMetadata()
 			for _, x := range must(table.Indexes(t.Context())) {
