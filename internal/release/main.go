@@ -81,7 +81,7 @@ func pack(w interface {
 }
 
 func fill(dir string, env []string) error {
-	if _, err := goTool(env, "build", "-trimpath", "-ldflags=-s -w", "-o", dir+string(filepath.Separator), "./cmd/tarn"); err != nil {
+	if _, err := goTool(env, "build", "-trimpath", "-buildvcs=auto", "-ldflags=-s -w", "-o", dir+string(filepath.Separator), "./cmd/tarn"); err != nil {
 		return err
 	}
 	for _, name := range []string{"README.md", "LICENSE"} {
