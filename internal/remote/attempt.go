@@ -162,7 +162,7 @@ func (a *attempt) End(r Report, _ *bool) error {
 		a.crew.env.Counter.Add(r.Requests)
 	}
 	switch {
-	case st.over, st.Outputs == 0 && st.winners[a.task] != nil:
+	case st.over, st.Outputs == 0 && st.winners[a.task] != nil, r.Failure != nil && r.Failure.CutOff:
 	case r.Failure != nil && len(r.Failure.Kinds) > 0:
 		a.crew.abort(r.Failure)
 	case r.Failure != nil:

@@ -54,8 +54,9 @@ type (
 	}
 	// Failure is an error.
 	Failure struct {
-		Text  string
-		Kinds []int
+		Text   string
+		Kinds  []int
+		CutOff bool // by the engine, perhaps for another task's failure
 	}
 )
 
@@ -93,7 +94,7 @@ func failureOf(err error) *Failure {
 	if err == nil {
 		return nil
 	}
-	f := &Failure{Text: err.Error()}
+	f := &Failure{Text: err.Error(), CutOff: errors.Is(err, errAbandoned)}
 	for i, kind := range kinds {
 		if errors.Is(err, kind) {
 			f.Kinds = append(f.Kinds, i)
