@@ -164,7 +164,7 @@ func (c *census) finish(ctx context.Context) error {
 				partitions = append(partitions, metarecord.File{Name: metarecord.PartitionKey(partition)})
 			}
 			if c.takes(metarecord.PartitionStats) {
-				putTotals(a, partition, c.totals[partition])
+				putTotals(a, partition, c.totals[partition], true)
 			}
 		}
 		if c.takes(metarecord.Files) {

@@ -86,12 +86,25 @@ func putStats(a *adder, partition string, stats []metarecord.Stats) {
 	}
 }
 
-func putTotals(a *adder, partition string, t totals) {
+func putTotals(a *adder, partition string, t totals, tight bool) {
 	a.into(metarecord.PartitionStats, "")
 	for name, s := range t {
-		s.File, s.Column, s.Tight = metarecord.PartitionKey(partition), name, true
+		if s.File, s.Column, s.Tight = metarecord.PartitionKey(partition), name, tight; !tight {
+			s = uncounted(s)
+		}
 		a.put(metarecord.PartitionStatsKey(name, partition), metarecord.Record{Type: metarecord.TypePartitionStats, Stats: &s})
 	}
+}
+
+// uncounted keeps of the counts only whether there are nulls, and other values. Readers add such a
+// record to the one that it was made from, which would double them with every commit.
+func uncounted(s metarecord.Stats) metarecord.Stats {
+	if s.Size, s.Uncompressed = 0, 0; s.Values >= 0 && s.Nulls >= 0 {
+		s.Values, s.Nulls = min(s.Nulls, 1)+min(s.Values-s.Nulls, 1), min(s.Nulls, 1)
+	} else {
+		s.Values, s.Nulls = -1, -1
+	}
+	return s
 }
 
 func putFiles(a *adder, partition string, files []metarecord.File) {

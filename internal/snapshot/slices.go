@@ -188,8 +188,8 @@ func (s *Snapshot) newestFiles(ctx context.Context) (map[string][]string, error)
 	return names, nil
 }
 
-// cleanedSince returns the files of the cleans that began after the snapshot was taken, and fails
-// if one of its commits was undone. It must follow the listing that it is to complete, and so must
+// cleanedSince returns the files of the cleans that had not completed when the snapshot was taken, and
+// fails if one of its commits was undone. It must follow the listing that it is to complete, and so must
 // now, if that is not nil.
 func (s *Snapshot) cleanedSince(ctx context.Context, now timeline.Timeline) (_ map[string][]string, err error) {
 	commits := s.Commits().Where(func(i timeline.Instant) bool { return !i.Archived() })
@@ -204,6 +204,8 @@ func (s *Snapshot) cleanedSince(ctx context.Context, now timeline.Timeline) (_ m
 		if now, err = timeline.Load(ctx, s.Env.Store, s.Config.Version); err == nil {
 			now, err = now.WithArchive(ctx, s.Env, s.Config.Version, s.Timeline[0].Time, true)
 		}
+		// An undone commit that is older than all the others would pass for an archived one.
+		undone = func(i timeline.Instant) bool { _, found := now.Find(i.Time); return !found || !now.Committed(i.Time) }
 	}
 	if err != nil {
 		return nil, err
@@ -211,7 +213,7 @@ func (s *Snapshot) cleanedSince(ctx context.Context, now timeline.Timeline) (_ m
 		return nil, errs.NotFound("commit %s was undone after this snapshot was taken", commits[at].Time)
 	}
 	return s.deletedBy(ctx, now.Of(timeline.Clean).Where(func(i timeline.Instant) bool {
-		_, known := s.Timeline.Find(i.Time)
-		return !known && i.Time > s.Timeline[0].Time
+		own, _ := s.Timeline.Find(i.Time) // one that is pending may have been planned on commits that are too
+		return own.State != timeline.Completed && i.Time > s.Timeline[0].Time
 	}))
 }

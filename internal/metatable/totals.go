@@ -1,0 +1,145 @@
+package metatable
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/tarnlake/tarn/index"
+	"github.com/tarnlake/tarn/internal/changes"
+	"github.com/tarnlake/tarn/internal/errs"
+	"github.com/tarnlake/tarn/internal/filegroup"
+	"github.com/tarnlake/tarn/internal/format/metarecord"
+)
+
+// A commit's record of a partition's statistics replaces those of earlier instants if it is tight, and
+// readers go by the instants, not by the order of completion. So a tight record would hide the rows of a
+// write that began before it and completes after it. Tarn writes none while such a write is pending. Hudi
+// 1.2.0 always does, and then the earlier write must start over.
+
+func (c *change) touched() []string { return slices.Sorted(maps.Keys(changes.Touched(c.commit))) }
+
+func (c *change) fieldNames() (names []string) {
+	for _, f := range c.fields {
+		names = append(names, f.name)
+	}
+	return names
+}
+
+// oldTotals returns the statistics of the touched partitions, or nil if the table keeps none.
+func (c *change) oldTotals(ctx context.Context) (map[string]totals, error) {
+	if !c.view.catalog.has(metarecord.PartitionStats) {
+		return nil, nil
+	} else if !c.stats {
+		return nil, unmaintainable(metarecord.PartitionStats, "has no column statistics to go by")
+	}
+	if err := c.checkNotHidden(ctx); err != nil {
+		return nil, err
+	}
+	return c.totalsOf(ctx, c.touched(), c.fieldNames())
+}
+
+// addTotals widens the statistics of each touched partition by its new files. Where groups are
+// replaced, or a column has none yet, it adds them up from those of the files that stay.
+func (c *change) addTotals(ctx context.Context, all map[string]totals) error {
+	var anew []string
+	for partition, t := range all {
+		if len(t) < len(c.fields) || len(c.commit.Replaced[partition]) > 0 {
+			anew, all[partition] = append(anew, partition), totals{}
+		}
+	}
+	if len(anew) > 0 {
+		if err := c.addUp(ctx, anew, all); err != nil {
+			return err
+		}
+	}
+	for i := 0; all != nil && i < len(c.written); i++ {
+		all[c.written[i].slice.Partition].add(c.written[i].stats)
+	}
+	tight := len(c.g.Timeline.Pending().Writes().Before(c.instant)) == 0
+	return c.fill(ctx, 0, func(a *adder) error {
+		for partition, t := range all {
+			putTotals(a, partition, t, tight)
+			for i := 0; tight && len(t) == 0 && i < len(c.fields); i++ {
+				a.remove(metarecord.PartitionStatsKey(c.fields[i].name, partition))
+			}
+		}
+		return nil
+	})
+}
+
+// addUp adds to totals the files that stay in some partitions. One that lacks statistics gets them.
+func (c *change) addUp(ctx context.Context, partitions []string, all map[string]totals) error {
+	after := c.s
+	staying, err := c.slicesIn(ctx, after, partitions)
+	if err != nil {
+		return err
+	}
+	stored, err := c.statsOf(ctx, staying, c.fieldNames())
+	if err != nil {
+		return err
+	}
+	var mu sync.Mutex
+	return after.Env.Requests.Each(ctx, len(staying), func(ctx context.Context, i int) error {
+		return c.fill(ctx, 0, func(a *adder) error {
+			for _, file := range filegroup.Files(staying[i]) {
+				var known, fresh []metarecord.Stats
+				var lacking []field
+				for n, f := range c.fields {
+					if s := stored[n][file.Path].Stats; s != nil {
+						known = append(known, *s)
+					} else {
+						lacking = append(lacking, f)
+					}
+				}
+				if len(lacking) > 0 {
+					var err error
+					if fresh, err = fileStats(ctx, after, staying[i], file, lacking, c.view.catalog.version(metarecord.ColumnStats)); err != nil {
+						return err
+					}
+				}
+				if !slices.ContainsFunc(c.written, func(w written) bool { return w.file.Path == file.Path }) {
+					putStats(a, staying[i].Partition, fresh)
+				}
+				mu.Lock()
+				all[staying[i].Partition].add(append(known, fresh...))
+				mu.Unlock()
+			}
+			return nil
+		})
+	})
+}
+
+// checkNotHidden fails if a later instant has replaced the statistics of a partition that gets new values.
+func (c *change) checkNotHidden(ctx context.Context) error {
+	groups, err := c.view.groups(metarecord.PartitionStats, "")
+	if c.commit.MovesRows() || err != nil {
+		return err
+	}
+	var keys [][]byte
+	for partition := range c.commit.Stats {
+		for _, f := range c.fields {
+			keys = append(keys, metarecord.PartitionStatsKey(f.name, partition))
+		}
+	}
+	for _, group := range groups {
+		later := filegroup.Slice{Partition: group.Partition, FileID: group.FileID}
+		later.Logs = slices.DeleteFunc(slices.Clone(group.Logs), func(log index.File) bool { return log.Instant <= c.instant })
+		sources, err := openSources(ctx, &c.inner.Table, later)
+		if err != nil {
+			return err
+		}
+		for i := range sources {
+			for r, err := range merge(ctx, c.inner.Env, sources[i:i+1], exactly(keys)) {
+				if err != nil {
+					return err
+				} else if r.Stats == nil || r.Stats.Tight {
+					return errs.Overtaken("a later commit has replaced the statistics of a partition that %s writes to; "+
+						"nothing was written, so it is safe to try again", c.instant)
+				}
+			}
+		}
+	}
+	return nil
+}
