@@ -101,7 +101,7 @@ func TestASnapshotWhoseOnlyCommitWasUndone(t *testing.T) {
 func TestACleanWhileTheTimelineIsLoaded(t *testing.T) {
 	f, listings := cities(t), 0
 	f.write("", `4, "c", 4`)
-	stalled := f.on(hooked{f.store, func(call string, do func() error) error {
+	stalled := f.on(watched{hooked{f.store, func(call string, do func() error) error {
 		if call == "list .hoodie/timeline" {
 			if listings++; listings == 2 {
 				f.write("", `3, "b", 30`)
@@ -109,6 +109,6 @@ func TestACleanWhileTheTimelineIsLoaded(t *testing.T) {
 			}
 		}
 		return do()
-	}})
+	}}})
 	refused(t, errorOf(stalled.snapshot().Files(t.Context())), tarn.ErrNotFound, "cleaned")
 }
