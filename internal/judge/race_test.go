@@ -3,6 +3,7 @@ package judge_test
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -111,4 +112,31 @@ func (r *race) round(moment string) {
 	upserts := slices.DeleteFunc(r.Instants(), func(i tarn.Instant) bool { return i.State != "COMPLETED" || i.Operation != "UPSERT" })
 	last := slices.MaxFunc(upserts, func(a, b tarn.Instant) int { return strings.Compare(a.Completed, b.Completed) })
 	r.values[0] = cmp.Or(owners[last.Instant], sparks)
+}
+
+// A write that began first and completes last must stay within its partition's bounds, for both readers.
+func TestASlowWriteIsNotSkipped(t *testing.T) {
+	tb := spread(t, layout{tarn.CopyOnWrite, 9}, "")
+	tb.TarnWrite(tarn.BulkInsert, tb.Rows(`1, "p", 1, "a"`))
+	for i, rival := range []func(){
+		func() { tb.TarnWrite(tarn.BulkInsert, tb.Rows(`2, "p", 2, "b"`)) },
+		func() { tb.SparkWrite(tarn.BulkInsert, tb.Rows(`3, "p", 3, "c"`), tb.Sharing()) },
+	} {
+		once := sync.OnceFunc(rival)
+		slow := tb.With(tarn.Options{Progress: func(p tarn.Progress) {
+			if p.Stage == "writing" {
+				once()
+			}
+		}})
+		n := 1000 * (i + 1)
+		r, err := slow.Write(t.Context(), parallel.Items(tb.Rows(fmt.Sprintf(`%d, "p", %[1]d, "slow"`, n))), tarn.WriteOptions{Operation: tarn.BulkInsert})
+		judge.Check(t, err)
+		q := judge.Query{Options: tb.Sharing()}
+		maps.Copy(q.Options, skipping)
+		for where, want := range map[string]int{fmt.Sprint("n >= ", n): 1, "n = 1": 1, "n is not null": 3 + 2*i} {
+			if q.Where = where; tb.Agree(q).Len() != want || r.Retries != i {
+				t.Errorf("rival %d: after %d retries, %s does not give %d rows", i, r.Retries, where, want)
+			}
+		}
+	}
 }
