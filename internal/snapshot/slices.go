@@ -212,8 +212,10 @@ func (s *Snapshot) cleanedSince(ctx context.Context, now timeline.Timeline) (_ m
 	} else if at := slices.IndexFunc(commits, undone); at >= 0 {
 		return nil, errs.NotFound("commit %s was undone after this snapshot was taken", commits[at].Time)
 	}
+	// A clean that the snapshot has as pending may have been planned on commits that it lacks.
+	behind := slices.ContainsFunc(now.Commits(), func(i timeline.Instant) bool { return !s.Timeline.Committed(i.Time) })
 	return s.deletedBy(ctx, now.Of(timeline.Clean).Where(func(i timeline.Instant) bool {
-		own, _ := s.Timeline.Find(i.Time) // one that is pending may have been planned on commits that are too
-		return own.State != timeline.Completed && i.Time > s.Timeline[0].Time
+		own, known := s.Timeline.Find(i.Time)
+		return (!known || behind && own.State != timeline.Completed) && i.Time > s.Timeline[0].Time
 	}))
 }
