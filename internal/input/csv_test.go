@@ -66,6 +66,7 @@ func TestCSV(t *testing.T) {
 		{name: "null and empty", files: csvFile("s,n,b\n,,\n\"\",\"\",\"\"\n"), opts: given("s", str, "n", long, "b", blob),
 			rows: `{"s":null,"n":null,"b":null} {"s":"","n":null,"b":""}`},
 		{name: "stray quote", files: csvFile("a,b\n5\" nail,x\ny,\"1\r\n2\"\n"), rows: `{"a":"5\" nail","b":"x"} {"a":"y","b":"1\r\n2"}`},
+		{name: "a value after a null is no header", files: csvFile("note\nfirst\n\nthis; that\nlast\n"), schema: "note:string"},
 		{name: "commas in a header of semicolons", files: csvFile("last, first, title;age\nx;1\n"), schema: "last_first_title:string,age:long"},
 		{name: "blank line in one column", files: csvFile("id\n1\n\n2\n"), rows: `{"id":1} {"id":null} {"id":2}`},
 		{name: "blank line in one key", files: csvFile("id\n1\n\n2\n\n"), opts: Options{Keyed: true}, rows: `{"id":1} {"id":2}`},

@@ -159,9 +159,11 @@ func findHeading(head []byte, opts Options, preferTab bool) heading {
 			start -= len(lines[len(lines)-1])
 		}
 	}
+	first, _, _ := bytes.Cut(head[start:], []byte{eol})
+	named := opts.Schema != nil && opts.Schema.HasField(string(bytes.TrimSpace(first))) // so it is no title
 	best := heading{dialect: dialect{separator: separators[0], eol: eol}, start: start, fields: 1}
 	for _, separator := range separators {
-		h := headingWith(dialect{separator: separator, eol: eol}, head, start, opts.HeaderLine == 0)
+		h := headingWith(dialect{separator: separator, eol: eol}, head, start, opts.HeaderLine == 0 && !named)
 		if h.fields > 1 && slices.Compare([]int{h.alike, h.fields}, []int{best.alike, best.fields}) > 0 {
 			best = h
 		}
@@ -182,10 +184,14 @@ func headingWith(d dialect, head []byte, start int, mayHaveTitle bool) heading {
 	s = splitter{dialect: h.dialect, text: head, at: h.start}
 	_, _ = firstRecord(&s)
 	h.fields = len(s.cells)
-	for _, r := range sampleBelow(s) {
+	below := sampleBelow(s)
+	for _, r := range below {
 		if r.fields == h.fields || r.fields == h.fields+1 && !r.endsFilled {
 			h.alike++
 		}
+	}
+	if h.titled && 2*h.alike < len(below) { // it is a value that happens to hold the separator
+		return headingWith(d, head, start, false)
 	}
 	return h
 }
