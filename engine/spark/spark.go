@@ -1,7 +1,7 @@
 // Package spark runs Tarn's tasks on a Spark cluster, through the user's own spark-submit. Spark
 // schedules, retries and shuffles, and each task is the Go program that is shipped with the job.
 //
-// The cluster needs Spark 3.3 or later with Python 3.9 or later, and nothing of Hudi. Its driver runs
+// It is tested with Spark 3.5, and needs Python there but nothing of Hudi. The driver runs
 // on this machine, and the workers must reach this machine as they reach the driver.
 package spark
 

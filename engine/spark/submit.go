@@ -21,7 +21,7 @@ import (
 //go:embed job.py
 var job []byte
 
-// lightJIT suits JVMs that only pass bytes on: the second compiler would take a third of their start.
+// lightJIT suits JVMs that only pass bytes on: the second compiler only slows their start.
 // It is set by ways that override none of the user's Java options.
 const lightJIT = "-XX:TieredStopAtLevel=1"
 

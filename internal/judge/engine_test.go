@@ -33,6 +33,16 @@ func TestSparkTakesOverFromAnEngine(t *testing.T) {
 			tb.SparkWrite(tarn.Upsert, rows("1, 10", "3, 3"), tb.Sharing())
 			upsert(rows("1, 100"))
 			tb.Expect(rows("1, 100", "2, 20", "3, 3"))
+
+			compacted, err := table.Compact(t.Context(), tarn.CompactOptions{})
+			judge.Check(t, err)
+			tb.SparkWrite(tarn.Upsert, rows("2, 200"), tb.Sharing())
+			clustered, err := table.Cluster(t.Context(), tarn.ClusterOptions{By: []string{"v", "id"}})
+			if judge.Check(t, err); compacted.FilesWritten == 0 || clustered.FilesWritten == 0 {
+				t.Fatalf("the compaction gave %+v, and the clustering %+v", compacted, clustered)
+			}
+			tb.SparkWrite(tarn.Upsert, rows("3, 300"), tb.Sharing())
+			tb.Expect(rows("1, 100", "2, 200", "3, 300"))
 		})
 	}
 }
