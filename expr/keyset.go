@@ -16,6 +16,7 @@ import (
 type keySet[K key] struct {
 	values arrow.Array
 	read   reader[K]
+	sieve  func() *sieve
 	hashed func() *hashSet[K]
 	sorted func() []K
 }
@@ -24,6 +25,7 @@ func newKeySet[K key](values arrow.Array, read reader[K]) *keySet[K] {
 	return &keySet[K]{
 		values: values,
 		read:   read,
+		sieve:  sync.OnceValue(func() *sieve { return newSieve(values) }),
 		hashed: sync.OnceValue(func() *hashSet[K] { return newHashSet(allKeys(values, read)) }),
 		sorted: sync.OnceValue(func() []K {
 			keys := allKeys(values, read)

@@ -102,6 +102,9 @@ type member[K key] struct {
 }
 
 func (m *member[K]) keepRows(in *input, rows []int32) []int32 {
+	if sieve := m.set.sieve(); sieve != nil {
+		rows = sieve.keep(in.array(m.column), rows)
+	}
 	return m.set.hashed().keep(readColumn(in, m.column, m.set.read, rows))
 }
 

@@ -56,7 +56,7 @@ func (s local) ReadAt(ctx context.Context, name string, p []byte, offset int64) 
 	if err != nil {
 		return err
 	}
-	f, err := os.Open(path)
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // the flag spares Go four system calls
 	if err != nil {
 		return err
 	}

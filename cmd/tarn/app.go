@@ -10,7 +10,6 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -39,7 +38,7 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	// tune, if set, is given the budget before the verb starts.
-	tune func(memory tarn.Size, threads int, heavy bool)
+	tune func(memory tarn.Size, threads int, verb string)
 
 	json, stats, quiet bool
 	memory             tarn.Size
@@ -173,7 +172,7 @@ func (a *app) start(verb string) error {
 		a.memory = cmp.Or(a.memory, tarn.TaskMemory)
 	}
 	if a.tune != nil {
-		a.tune(a.budget(), a.threads, slices.Contains([]string{"write", "cluster", "compact", "maintain", "scan", "worker"}, verb))
+		a.tune(a.budget(), a.threads, verb)
 	}
 	if !a.quiet && isTerminal(a.stderr) {
 		a.bar.start(a.stderr)

@@ -29,7 +29,7 @@ func main() {
 var ballast []byte //nolint:unused // it only has to be reachable
 
 // tuneRuntime fits the whole process to --memory and --threads. GOMEMLIMIT and GOGC overrule it.
-func tuneRuntime(memory tarn.Size, threads int, heavy bool) {
+func tuneRuntime(memory tarn.Size, threads int, verb string) {
 	spare := min(memory/4, 256*tarn.MiB)
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(int64(memory + memory/4 + 32*tarn.MiB + spare))
@@ -40,7 +40,10 @@ func tuneRuntime(memory tarn.Size, threads int, heavy bool) {
 		debug.SetGCPercent(30)
 		ballast = untouched(int64(spare))
 	}
-	if heavy {
+	switch verb { // the advice takes a millisecond for each GiB
+	case "scan":
+		adviseHugePages(int64(min(memory, 512*tarn.MiB)))
+	case "write", "cluster", "compact", "maintain", "worker":
 		adviseHugePages(int64(min(memory, tarn.DefaultMemory(), 4*tarn.GiB)))
 	}
 	if threads > 0 {

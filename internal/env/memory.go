@@ -2,12 +2,13 @@ package env
 
 import (
 	"cmp"
+	"sync"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
 // MachineMemory returns the bytes of memory that the machine has, or its container if that is less.
-func MachineMemory() int64 {
+var MachineMemory = sync.OnceValue(func() int64 {
 	const guess = 4 << 30
 	system, _ := memlimit.FromSystem()
 	total := cmp.Or(system, guess)
@@ -15,4 +16,4 @@ func MachineMemory() int64 {
 		total = min(total, limit)
 	}
 	return int64(total)
-}
+})

@@ -1,10 +1,6 @@
 package input
 
-import (
-	"bytes"
-	"encoding/binary"
-	"math/bits"
-)
+import "bytes"
 
 // dialect is the punctuation of one CSV file.
 type dialect struct {
@@ -78,6 +74,7 @@ type splitter struct {
 	at      int
 	cells   []cell // of the current record
 	scratch []byte
+	marks   marks
 }
 
 // split reads the record that starts at s.at. After a fault, s.cells holds the fields before it.
@@ -104,7 +101,7 @@ func (s *splitter) split() *fault {
 				return &fault{at: start, reason: `text follows the closing quote; inside quotes, write a quote as ""`}
 			}
 		} else {
-			at = indexEither(text, at, s.separator, s.eol)
+			at = s.marks.index(text, at, s.separator, s.eol)
 			c = cell{start: int32(start), end: int32(at)}
 		}
 		if at == len(text) || text[at] == s.eol {
@@ -142,21 +139,4 @@ func (s *splitter) undouble(c cell) []byte {
 // blank reports whether the current record is a line of nothing but spaces.
 func (s *splitter) blank() bool {
 	return len(s.cells) == 1 && !s.cells[0].quoted && len(trim(s.value(s.cells[0]))) == 0
-}
-
-// indexEither returns the first position from at that holds a or b, or else len(text). It tests
-// eight bytes at a time, which beats bytes.IndexByte on runs as short as a field.
-func indexEither(text []byte, at int, a, b byte) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	for as, bs := ones*uint64(a), ones*uint64(b); at+8 <= len(text); at += 8 {
-		word := binary.LittleEndian.Uint64(text[at:])
-		x, y := word^as, word^bs
-		if zeros := ((x-ones)&^x | (y-ones)&^y) & highs; zeros != 0 {
-			return at + bits.TrailingZeros64(zeros)/8
-		}
-	}
-	for at < len(text) && text[at] != a && text[at] != b {
-		at++
-	}
-	return at
 }

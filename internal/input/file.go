@@ -99,12 +99,19 @@ func (f *file) source() (src parquet.Source, release func(), err error) {
 		return f.remoteSource(), func() {}, nil
 	}
 	stored, release, err := f.stored()
-	return parquet.Source{Name: f.name, Size: f.size, ReadAt: func(_ context.Context, p []byte, off int64) error {
+	src = parquet.Source{Name: f.name, Size: f.size, ReadAt: func(_ context.Context, p []byte, off int64) error {
 		if n, err := stored.ReadAt(p, off); n < len(p) {
 			return err
 		}
 		return nil
-	}}, release, err
+	}}
+	if err == nil {
+		whole, _, _ := stored.Outer()
+		if handle, ok := whole.(*os.File); ok {
+			src.Soon = func(offset, length int64) { go prefetch(handle, offset, length) }
+		}
+	}
+	return src, release, err
 }
 
 // stream is the content of a file: decompressed and, if it is text, in UTF-8.

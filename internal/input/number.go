@@ -53,7 +53,6 @@ func scanNumber(text []byte) (n number, ok bool) {
 
 // readDigits appends the digits that text starts with to v, and counts them. Overflow wraps.
 func readDigits(text []byte, v uint64) (value uint64, count int) {
-	const ones = 0x0101010101010101
 	for ; count+8 <= len(text); count += 8 {
 		word := binary.LittleEndian.Uint64(text[count:]) ^ ones*'0'
 		if (word|(word+ones*6))&(ones*0xf0) != 0 {

@@ -9,14 +9,20 @@ func ParseDate(text []byte) (days int32, ok bool) {
 	if len(text) != 10 || text[4] != '-' || text[7] != '-' {
 		return 0, false
 	}
-	year, ok1 := digits(text[:4])
-	month, ok2 := digits(text[5:7])
-	day, ok3 := digits(text[8:])
-	if !ok1 || !ok2 || !ok3 || month < 1 || month > 12 || day < 1 {
+	century, ok0 := twoDigits(text[0], text[1])
+	year, ok1 := twoDigits(text[2], text[3])
+	month, ok2 := twoDigits(text[5], text[6])
+	day, ok3 := twoDigits(text[8], text[9])
+	if year += 100 * century; !ok0 || !ok1 || !ok2 || !ok3 || month < 1 || month > 12 || day < 1 {
 		return 0, false
 	}
 	first := firstOfMonth(year, month)
 	return first + int32(day-1), day <= 28 || int32(day) <= firstOfMonth(year, month+1)-first
+}
+
+func twoDigits(tens, ones byte) (int, bool) {
+	tens, ones = tens-'0', ones-'0'
+	return 10*int(tens) + int(ones), tens <= 9 && ones <= 9
 }
 
 // firstOfMonth returns days since 1970, at a third of the cost of time.Date. It counts years from
@@ -49,11 +55,11 @@ func ParseTimestamp(text []byte) (Timestamp, bool) {
 	if len(text) < 6 || text[0] != ' ' && text[0] != 'T' && text[0] != 't' || text[3] != ':' {
 		return Timestamp{}, false
 	}
-	hour, ok1 := digits(text[1:3])
-	minute, ok2 := digits(text[4:6])
+	hour, ok1 := twoDigits(text[1], text[2])
+	minute, ok2 := twoDigits(text[4], text[5])
 	second, ok3 := 0, true
 	if text = text[6:]; len(text) >= 3 && text[0] == ':' {
-		second, ok3 = digits(text[1:3])
+		second, ok3 = twoDigits(text[1], text[2])
 		text = ts.addFraction(text[3:])
 	}
 	offset, ok4 := parseZone(text)

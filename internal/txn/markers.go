@@ -127,7 +127,8 @@ func readMarkers(ctx context.Context, store storage.Store, instant string) (foun
 	return found, err
 }
 
-// DeleteTree removes a folder and all that is in it.
+// DeleteTree is storage.DeleteAll for large trees: it deletes the files at once, and spends no
+// request on the folders of an object store.
 func DeleteTree(ctx context.Context, e *env.Env, root string) error {
 	var files, dirs []string
 	err := storage.Walk(ctx, e.Store, root, func(name string, info storage.Info) error {

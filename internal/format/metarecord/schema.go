@@ -29,12 +29,14 @@ type shape struct {
 }
 
 var (
-	codec6 = codecOf(shape{meta: true, locations: true, lastWrapper: wrapMicros})
-	codec8 = codecOf(shape{meta: true, locations: true, position: true, secondary: true, tight: true, lastWrapper: wrapLocalDate})
-	codec9 = codecOf(shape{meta: true, locations: true, position: true, secondary: true, tight: true, valueType: true, lastWrapper: wrapArray})
+	codec6 = lazily(shape{meta: true, locations: true, lastWrapper: wrapMicros})
+	codec8 = lazily(shape{meta: true, locations: true, position: true, secondary: true, tight: true, lastWrapper: wrapLocalDate})
+	codec9 = lazily(shape{meta: true, locations: true, position: true, secondary: true, tight: true, valueType: true, lastWrapper: wrapArray})
 
 	codecs sync.Map // by the text of their schema, of which there is about one for each release
 )
+
+func lazily(s shape) func() *Codec { return sync.OnceValue(func() *Codec { return codecOf(s) }) }
 
 func codecOf(s shape) *Codec {
 	bare := s
@@ -47,19 +49,19 @@ func codecOf(s shape) *Codec {
 func CodecFor(tableVersion int) *Codec {
 	switch {
 	case tableVersion < 8:
-		return codec6
+		return codec6()
 	case tableVersion == 8:
-		return codec8
+		return codec8()
 	}
-	return codec9
+	return codec9()
 }
 
 // NewCodec returns the codec for the schema of an HFile or log block. It is quick for a text that
 // it has seen. Anything but a known HoodieMetadataRecord is errs.ErrUnsupported.
 func NewCodec(schemaJSON string) (*Codec, error) {
-	for _, own := range [...]*Codec{codec9, codec8, codec6} {
-		if schemaJSON == own.schema {
-			return own, nil
+	for _, own := range [...]func() *Codec{codec9, codec8, codec6} {
+		if schemaJSON == own().schema {
+			return own(), nil
 		}
 	}
 	if c, ok := codecs.Load(schemaJSON); ok {

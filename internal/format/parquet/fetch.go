@@ -113,3 +113,16 @@ func (r *Reader) Copy(col int) (Column, error) {
 	}
 	return out, err
 }
+
+// announce tells the source of the start of some columns in a row group, so that a disk can work
+// while the group before is decoded.
+func (f *File) announce(group int, columns []int) {
+	const least, most = 64 << 10, 64 << 20 // of a chunk that is worth it
+	for _, col := range columns {
+		for _, l := range f.layout.columns[col].leaves {
+			if chunk := &f.groups[group].chunks[l.index]; f.src.Soon != nil && chunk.length >= least {
+				f.src.Soon(chunk.offset, min(chunk.length, most))
+			}
+		}
+	}
+}

@@ -14,6 +14,7 @@ import (
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/column/columntest"
 	"github.com/tarnlake/tarn/internal/format/parquet"
+	"github.com/tarnlake/tarn/internal/format/schema"
 	"github.com/tarnlake/tarn/internal/parallel"
 )
 
@@ -80,6 +81,22 @@ func TestRemoteBatches(t *testing.T) {
 				t.Errorf("%s, %d ahead: %d requests for %d bytes of %d", name, ahead, seen.requests.Load(), seen.bytes.Load(), len(data))
 			}
 		}
+	}
+}
+
+func TestLaterRowGroupsAreAnnounced(t *testing.T) {
+	r, noise := rand.New(rand.NewPCG(1, 0)), make([]int64, 20_000)
+	for i := range noise {
+		noise[i] = r.Int64()
+	}
+	batch := column.NewBatch(must(schema.ParseSQL("n long")), []arrow.Array{column.FromValues(arrow.PrimitiveTypes.Int64, noise, column.Validity{})}, len(noise))
+	src := parquet.InMemory("test.parquet", write(t, parquet.Snappy, nil, batch, batch, batch))
+	announced := int64(0)
+	src.Soon = func(_, length int64) { announced += length }
+	f := must(parquet.Open(t.Context(), src))
+	columntest.Collect(t, f.GroupBatches(t.Context(), parallel.NewPool(2), nil, 0, 2))
+	if second, _ := f.ColumnSize(1, 0); announced != second {
+		t.Errorf("%d bytes were announced, and the second row group has %d", announced, second)
 	}
 }
 

@@ -217,7 +217,7 @@ func takeBytes(out *column.Bytes, src []byte, n int) ([]byte, error) {
 	first, at, from := len(out.Offsets), len(out.Data), 0
 	out.Offsets = slices.Grow(out.Offsets, n)[:first+n]
 	data, offsets := out.Data[:cap(out.Data)], out.Offsets[first:]
-	for i := range offsets {
+	for i := 0; i < n; i++ {
 		if from+4 > len(src) {
 			return nil, errShortPage
 		}
@@ -230,11 +230,36 @@ func takeBytes(out *column.Bytes, src []byte, n int) ([]byte, error) {
 		}
 		column.CopyShort(data[at:], src[from:], length)
 		at, from = at+length, from+length
-		offsets[i] = int32(at)
+		if offsets[i] = int32(at); i == 0 {
+			more := takeAlike(data, at, offsets[1:], src[from:], length)
+			i, at, from = more, at+more*length, from+more*(4+length)
+		}
 	}
 	if at > math.MaxInt32 {
 		return nil, errTooMuchText
 	}
 	out.Data = data[:at]
 	return src[from:], nil
+}
+
+// takeAlike moves plain values from src to data[at:] for as long as they have the given length, as
+// generated keys do, and counts them. It need not wait for one's length to find the next.
+func takeAlike(data []byte, at int, offsets []int32, src []byte, length int) int {
+	if length > column.Slack {
+		return 0
+	}
+	from, lastFrom, lastAt := 0, len(src)-4-column.Slack, len(data)-column.Slack
+	for i := range offsets {
+		if from > lastFrom || at > lastAt {
+			return i
+		}
+		value := (*[4 + column.Slack]byte)(src[from : from+4+column.Slack])
+		if binary.LittleEndian.Uint32(value[:]) != uint32(length) {
+			return i
+		}
+		column.CopyShort(data[at:at+column.Slack], value[4:], column.Slack)
+		at, from = at+length, from+4+length
+		offsets[i] = int32(at)
+	}
+	return len(offsets)
 }

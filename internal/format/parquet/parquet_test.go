@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -138,6 +139,26 @@ func TestWeReadWhatArrowGoWrites(t *testing.T) {
 			columntest.Equal(t, "whole", read(t, data), columntest.Lines(batch))
 			checkSeeks(t, data, columntest.Lines(batch))
 		})
+	}
+}
+
+func TestTextsOfOneLengthWithExceptions(t *testing.T) {
+	fields := must(schema.ParseSQL("key string"))
+	for seed := range uint64(60) {
+		r, keys := rand.New(rand.NewPCG(seed, 0)), column.NewBytes(0, 0)
+		for range 1 + r.IntN(20_000) {
+			length := int(seed)
+			if r.IntN(3000) == 0 {
+				length = r.IntN(70)
+			}
+			keys.Add(fmt.Appendf(nil, "%064x%016x", r.Uint64(), r.Uint64())[80-length:])
+		}
+		batch := column.NewBatch(fields, []arrow.Array{keys.Array(arrow.BinaryTypes.String, column.Validity{})}, keys.Len())
+		for _, data := range [][]byte{write(t, parquet.Snappy, nil, batch), referenceWrite(t, batch, reference.WithDictionaryDefault(false))} {
+			if !slices.Equal(read(t, data), columntest.Lines(batch)) {
+				t.Fatalf("texts of %d bytes differ", seed)
+			}
+		}
 	}
 }
 

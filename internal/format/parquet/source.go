@@ -20,6 +20,8 @@ type Source struct {
 	// Ahead is zero if reads cost little. Otherwise each is a round trip, and it is about how many
 	// bytes a reader may hold to save some.
 	Ahead int64
+	// Soon, if set, is told of bytes that are about to be read. It must not wait for them.
+	Soon func(offset, length int64)
 
 	held []extent
 }

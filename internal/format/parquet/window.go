@@ -3,9 +3,10 @@ package parquet
 import "context"
 
 const (
-	firstRead = 64 << 10
-	maxRead   = 512 << 10
-	padding   = 64 // spare capacity after a buffer, which vector code may read
+	firstRead  = 64 << 10
+	maxRead    = 512 << 10
+	headerRead = 1 << 10
+	padding    = 64 // spare capacity after a buffer, which vector code may read
 )
 
 // window reads a range of a source through a buffer, fetching more at a time the longer it reads
@@ -64,7 +65,11 @@ func (w *window) take(n int) []byte {
 
 func (w *window) fill(n int) {
 	w.ahead = min(max(2*w.ahead, firstRead), maxRead)
-	size := int(min(int64(max(n, w.ahead)), w.left()))
+	size := w.ahead
+	if n >= maxRead/4 && w.src.Ahead == 0 { // a part of the next long page would have to be moved
+		size = n + headerRead
+	}
+	size = int(min(int64(max(n, size)), w.left()))
 	kept := w.buf[w.pos:]
 	if held := w.src.from(span{w.offset() + int64(len(kept)), int64(n - len(kept))}); held != nil {
 		size = min(size, len(kept)+len(held))

@@ -1,0 +1,63 @@
+package expr
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	arrays "github.com/tarnlake/tarn/internal/column"
+)
+
+func textsOf(n int, text func(i int) string) arrow.Array {
+	b := arrays.NewBytes(n, 0)
+	for i := range n {
+		b.Add([]byte(text(i)))
+	}
+	return b.Array(arrow.BinaryTypes.String, arrays.Validity{})
+}
+
+func TestSieveKeepsEveryMemberAndFewOthers(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 2))
+	for name, text := range map[string]func(i int) string{
+		"counting":     func(i int) string { return fmt.Sprint(i) },
+		"long counter": func(i int) string { return fmt.Sprintf("customer_id:%012d", i) },
+		"same end":     func(i int) string { return fmt.Sprintf("%d@example.com", i) },
+		"any length": func(i int) string {
+			return strings.Repeat("\x00", i%20) + fmt.Sprintf("%x", r.Uint64())[:1+i%12] + fmt.Sprint(i)
+		},
+	} {
+		const rows, every = 50_000, 10
+		all := array.NewSlice(textsOf(rows+3, text), 3, rows+3).(*array.String)
+		s := newSieve(textsOf(rows/every, func(i int) string { return all.Value(i * every) }))
+		kept := s.keep(all, ascending(make([]int32, rows), 0))
+		for row := int32(0); row < rows; row += every {
+			if _, found := slices.BinarySearch(kept, row); !found {
+				t.Fatalf("%s: the member %q is ruled out", name, all.Value(int(row)))
+			}
+		}
+		if others := len(kept) - rows/every; others > rows/20 {
+			t.Errorf("%s: %d others pass", name, others)
+		}
+	}
+}
+
+func BenchmarkSieve(b *testing.B) {
+	key := func(int) string { return fmt.Sprintf("%016x-%016x", rand.Uint64(), rand.Uint64()) }
+	set, texts, rows := newKeySet(textsOf(1000, key), readStrings), textsOf(chunkRows, key), make([]int32, chunkRows)
+	b.Run("sieve", func(b *testing.B) {
+		for b.Loop() {
+			set.sieve().keep(texts, ascending(rows, 0))
+		}
+	})
+	b.Run("hash", func(b *testing.B) {
+		for keys := make([]string, chunkRows); b.Loop(); {
+			readStrings(keys, texts, ascending(rows, 0))
+			set.hashed().keep(rows, keys)
+		}
+	})
+}

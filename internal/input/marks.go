@@ -1,0 +1,68 @@
+package input
+
+import (
+	"encoding/binary"
+	"math/bits"
+)
+
+// marks finds the places of two bytes in one text. It holds a bit for each byte of a stretch, so
+// that the end of a field costs no loop, and no branch that depends on its length.
+type marks struct {
+	start, end int // of the stretch
+	bits       [markBytes/8 + 8]byte
+}
+
+const (
+	markBytes = 4096
+	markUnit  = 32 // bytes that markEither takes at a time
+)
+
+// index is indexEither. Every call must have the same text, a and b.
+func (m *marks) index(text []byte, at int, a, b byte) int {
+	for {
+		if at < m.start || at >= m.end {
+			n := min(len(text)-at, markBytes) / markUnit * markUnit
+			if n == 0 {
+				return indexEither(text, at, a, b)
+			}
+			m.start, m.end = at, at+n
+			markEither(m.bits[:n/8], text[at:at+n], a, b)
+			clear(m.bits[n/8:][:8])
+		}
+		i := uint(at - m.start)
+		if word := binary.LittleEndian.Uint64(m.bits[i/8:]) >> (i % 8); word != 0 {
+			return at + bits.TrailingZeros64(word)
+		}
+		at = min(at+64-int(i%8), m.end)
+	}
+}
+
+const ones, highs = 0x0101010101010101, 0x8080808080808080
+
+// markEitherPortably sets bit i of dst if text[i] is a or b, and clears it otherwise.
+func markEitherPortably(dst, text []byte, a, b byte) {
+	const gather = 0x0002040810204081 // moves the top bit of each byte to the top byte
+	as, bs := ones*uint64(a), ones*uint64(b)
+	for i := range dst {
+		word := binary.LittleEndian.Uint64(text[8*i:])
+		x, y := word^as, word^bs
+		others := (x&^highs + (highs - ones) | x) & (y&^highs + (highs - ones) | y)
+		dst[i] = byte(highs &^ others * gather >> 56)
+	}
+}
+
+// indexEither returns the first position from at that holds a or b, or else len(text). It tests
+// eight bytes at a time, which beats bytes.IndexByte on runs as short as a field.
+func indexEither(text []byte, at int, a, b byte) int {
+	for as, bs := ones*uint64(a), ones*uint64(b); at+8 <= len(text); at += 8 {
+		word := binary.LittleEndian.Uint64(text[at:])
+		x, y := word^as, word^bs
+		if zeros := ((x-ones)&^x | (y-ones)&^y) & highs; zeros != 0 {
+			return at + bits.TrailingZeros64(zeros)/8
+		}
+	}
+	for at < len(text) && text[at] != a && text[at] != b {
+		at++
+	}
+	return at
+}

@@ -1,0 +1,16 @@
+package input
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// prefetch has the disk start on some bytes of a file. It is only a hint, and ends if f is closed.
+func prefetch(f *os.File, offset, length int64) {
+	const step = 128 << 10 // Linux cuts a request down to the device's read-ahead
+	raw, err := f.SyscallConn()
+	for end := offset + length; offset < end && err == nil; offset += step {
+		err = raw.Control(func(fd uintptr) { _ = unix.Fadvise(int(fd), offset, step, unix.FADV_WILLNEED) })
+	}
+}
