@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/tarnlake/tarn/internal/parallel"
 	"github.com/tarnlake/tarn/internal/testenv"
 	"github.com/tarnlake/tarn/internal/testenv/pipes"
+	"github.com/tarnlake/tarn/internal/timeline"
 )
 
 // expectFile requires that a snapshot has the columns and rows of a Parquet file.
@@ -140,6 +142,34 @@ func TestWritingToHudisTablesOnAnEngine(t *testing.T) {
 	writeToSamples(t, func() tarn.Options { return onEngine(nil, 0, new(pipes.Engine).Seed(1)) })
 }
 
+// sampleAfter opens a sample some time after its last instant, since what a pending one means depends on its age.
+func sampleAfter(t *testing.T, name string, age time.Duration, opts tarn.Options) fixture {
+	dir := sample(t, name)
+	var last time.Time
+	for _, i := range must(must(tarn.Open(t.Context(), dir, opts)).Timeline(t.Context(), tarn.TimelineOptions{})) {
+		if at, _ := timeline.Parse(max(i.Instant, i.Completed), time.UTC); at.After(last) {
+			last = at
+		}
+	}
+	if opened := time.Now(); !last.IsZero() {
+		opts.Clock = func() time.Time { return last.Add(age + time.Since(opened)) }
+	}
+	return fixture{Table: must(tarn.Open(t.Context(), dir, opts)), t: t}
+}
+
+func TestSparksWriteIsGivenUpAfterTwoSilentDays(t *testing.T) {
+	sampleAfter(t, "mor_v9_pending", 47*time.Hour, tarn.Options{}).verifyMetadata()
+
+	f := sampleAfter(t, "mor_v9_pending", 49*time.Hour, tarn.Options{})
+	f.configure("timezone=UTC")
+	want := f.read("")
+	result := must(f.Verify(t.Context(), tarn.VerifyOptions{Repair: true}))
+	if !result.OK || len(result.Repaired) != 1 || result.Repaired[0].Kind != "stuck" {
+		t.Errorf("verify gave %+v", result)
+	}
+	f.expect("", want...)
+}
+
 func writeToSamples(t *testing.T, options func() tarn.Options) {
 	for _, zip := range must(os.ReadDir(testenv.Shared(t, "samples", "tables"))) {
 		name := strings.TrimSuffix(zip.Name(), ".zip")
@@ -150,8 +180,8 @@ func writeToSamples(t *testing.T, options func() tarn.Options) {
 			t.Parallel()
 			opts := options()
 			opts.Warn = func(message string) { t.Error(message) }
-			table := must(tarn.Open(t.Context(), sample(t, name), opts))
-			f := fixture{Table: table, t: t}
+			f := sampleAfter(t, name, time.Minute, opts)
+			table := f.Table
 			f.verifyMetadata()
 			for _, x := range must(table.Indexes(t.Context())) {
 				if x.Kind == "expression" {
