@@ -42,14 +42,14 @@ func onEngine(store storage.Store, memory tarn.Size, e *pipes.Engine) tarn.Optio
 }
 
 func TestHistoriesOnAnEngineAgreeWithAModel(t *testing.T) {
-	for seed := range testenv.Scale(16, 192) {
+	for seed := range testenv.Seeds(16, 192) {
 		e := &pipes.Engine{Twice: 0.2, Cut: 0.2}
 		if seed&10 == 10 { // a second log would make a write of version 6 start over
 			e = &pipes.Engine{}
 		}
 		playModel(t, seed, columntest.AllTypes, 120, 8, 24*tarn.KiB, onEngine(&storage.Memory{}, 0, e.Seed(uint64(seed))))
 	}
-	for seed := range testenv.Scale(1, 16) {
+	for seed := range testenv.Seeds(1, 16) {
 		t.Run(fmt.Sprint("spilling ", seed), func(t *testing.T) {
 			opts := onEngine(&storage.Memory{}, tarn.MinMemory, new(pipes.Engine).Seed(uint64(seed)))
 			playModel(t, 7*seed+1, "l long, s string, d double, wide decimal(38,10), b boolean, tags array<int>", 30000, 5, 256*tarn.KiB, opts)

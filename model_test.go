@@ -247,7 +247,7 @@ func TestHistoriesAgreeWithAModel(t *testing.T) {
 
 // With the least memory, rows and keys spill, and keys are looked up a part at a time.
 func TestHistoriesAgreeWithAModelWhenSpilling(t *testing.T) {
-	for seed := range testenv.Scale(2, 16) {
+	for seed := range testenv.Seeds(2, 16) {
 		opts := tarn.Options{Memory: tarn.MinMemory * tarn.Size(1+seed%2), TempDir: t.TempDir()}
 		playModel(t, 7*seed, "l long, s string, d double, wide decimal(38,10), b boolean, tags array<int>", 30000, 5, tarn.MiB, opts)
 	}

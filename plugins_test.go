@@ -165,7 +165,7 @@ func postgresIndexStore(t *testing.T) indexStore {
 
 func TestPluginsNeverChangeRows(t *testing.T) {
 	for name, open := range map[string]func(*testing.T) indexStore{"table": tableIndexStore, "memory": memoryIndexStore, "postgres": postgresIndexStore} {
-		for seed := range uint64(testenv.Scale(2, 8)) {
+		for seed := range uint64(testenv.Seeds(2, 8)) {
 			t.Run(fmt.Sprint(name, " ", seed), func(t *testing.T) {
 				t.Parallel()
 				testPlugins(t, open(t), seed)

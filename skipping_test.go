@@ -70,7 +70,7 @@ func TestSkippingNeverChangesAnAnswer(t *testing.T) {
 	const columns = "b boolean, i int, l long, f float, d double, s string, y binary, day date, ts timestamp, " +
 		"ntz timestamp_ntz, small decimal(5,2), wide decimal(38,10)"
 	skipped := map[string]int64{}
-	for seed := range testenv.Scale(12, 300) {
+	for seed := range testenv.Seeds(12, 300) {
 		r := rand.New(rand.NewPCG(uint64(seed), 7))
 		// Either many small files, or one with several pages.
 		def, rowsPerBatch := tarn.Definition{FileSize: 12 * tarn.KiB}, 300

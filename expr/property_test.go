@@ -155,7 +155,7 @@ func TestLongBatchesAgreeWithModel(t *testing.T) {
 }
 
 func TestInAgreesWithModel(t *testing.T) {
-	for seed := range uint64(testenv.Scale(30, 1000)) {
+	for seed := range uint64(testenv.Seeds(30, 1000)) {
 		r := rand.New(rand.NewPCG(seed, 2))
 		tb := randomTable(r, 20)
 		for index, c := range modelColumns {

@@ -35,8 +35,8 @@ func short(path string) string {
 	return ""
 }
 
-func list(t *testing.T, flags ...string) (all []listed) {
-	cmd := exec.CommandContext(t.Context(), "go", append(append([]string{"list", "-json=ImportPath,Name,Export,GoFiles,Imports"}, flags...), "./...")...)
+func list(t *testing.T, args ...string) (all []listed) {
+	cmd := exec.CommandContext(t.Context(), "go", append([]string{"list", "-json=ImportPath,Name,Export,GoFiles,Imports"}, args...)...)
 	cmd.Dir, cmd.Stderr = testenv.Root(), t.Output()
 	out, err := cmd.Output()
 	for decoder := json.NewDecoder(bytes.NewReader(out)); err == nil && decoder.More(); {
@@ -54,16 +54,19 @@ func list(t *testing.T, flags ...string) (all []listed) {
 }
 
 func TestPublicAPI(t *testing.T) {
-	all, exports := list(t, "-export"), map[string]string{}
+	args := []string{"-export"} // which compiles, so the other packages are left out
+	for _, p := range list(t, "./...") {
+		if p.Name != "main" && !strings.Contains(p.ImportPath+"/", "/internal/") {
+			args = append(args, p.ImportPath)
+		}
+	}
+	all, exports := list(t, args...), map[string]string{}
 	for _, p := range all {
 		exports[p.ImportPath] = p.Export
 	}
 	load := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
 	var lines []string
 	for _, p := range all {
-		if p.Name == "main" || strings.Contains(p.ImportPath+"/", "/internal/") {
-			continue
-		}
 		pkg, err := load.Import(p.ImportPath)
 		if err != nil {
 			t.Fatal(err)
@@ -162,7 +165,7 @@ func TestImportsPointDownTheTable(t *testing.T) {
 		t.Fatalf("the table lacks %s", name)
 		return 0
 	}
-	for _, p := range list(t) {
+	for _, p := range list(t, "./...") {
 		for _, path := range p.Imports {
 			if own := short(p.ImportPath); short(path) != "" && !strings.HasSuffix(own, "test") && rowOf(short(path)) < rowOf(own) {
 				t.Errorf("%s imports %s, which is above it", own, short(path))

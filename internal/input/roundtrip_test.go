@@ -130,7 +130,7 @@ func valueOf(a arrow.Array, i int) (text string) {
 }
 
 func TestWhatOutputWritesReadsBack(t *testing.T) {
-	for seed := range uint64(testenv.Scale(100, 3000)) {
+	for seed := range uint64(testenv.Seeds(100, 3000)) {
 		r := rand.New(rand.NewPCG(seed, 3))
 		schema := arrow.NewSchema(randomFields(r, 0), nil)
 		b, rows := array.NewRecordBuilder(memory.DefaultAllocator, schema), pick(r, 10, 50, 700)

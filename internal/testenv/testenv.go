@@ -45,3 +45,11 @@ func Scale(quick, full int) int {
 	}
 	return quick
 }
+
+// Seeds is Scale for the number of random cases. Outside CI, the quick tier takes a quarter of them.
+func Seeds(quick, full int) int {
+	if os.Getenv("CI") != "true" {
+		quick = (quick + 3) / 4
+	}
+	return Scale(quick, full)
+}
