@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -25,6 +25,15 @@ class Cost:
     seconds: float
     peak_bytes: int
     written_bytes: int = 0
+
+
+def warm(paths: Iterable[Path]) -> None:
+    """Reads files into the page cache, from which some virtual machines drop whatever has lain idle."""
+    buffer = bytearray(1 << 20)
+    for path in filter(Path.is_file, paths):
+        with path.open("rb", buffering=0) as file:
+            while file.readinto(buffer):
+                pass
 
 
 def timed(command: list[str]) -> Cost:

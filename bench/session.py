@@ -14,7 +14,7 @@ from peers import Peer
 from peers.library import DELTA, DUCKDB
 from peers.spark import Spark
 from peers.tarn import Tarn
-from process import HERE, Cost, python
+from process import HERE, Cost, python, warm
 
 RIVALS = ("delta-rs", "spark", "duckdb")
 
@@ -80,6 +80,7 @@ class Tables:
             shutil.copytree(self.kept(peer, job.start), task.table, copy_function=link_data)
         before = folder_size(task.table)
         os.sync()
+        warm([*task.table.rglob("*"), task.source])
         cost = peer.run(task)
         print(f"{job.name}: {peer.name} {cost.seconds:.3f} s, {cost.peak_bytes >> 20} MiB", file=sys.stderr)
         return task, replace(cost, written_bytes=folder_size(task.table) - before)

@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 from jobs import CLUSTER_BY, FILE_SIZE, KEY, ONE_KEY, SCHEMA, Job, Task
-from process import HERE, Cost, checksum_of, timed
+from process import HERE, Cost, checksum_of, timed, warm
 
 
 class Tarn:
@@ -20,6 +20,7 @@ class Tarn:
         return True
 
     def run(self, task: Task) -> Cost:
+        warm([Path(self.binary)])  # the others are loaded before their clocks start
         return timed(self.command(task))
 
     def checksum(self, query: Task) -> str:
