@@ -84,7 +84,7 @@ func indexesOf(ctx context.Context, s *snapshot.Snapshot) ([]IndexInfo, error) {
 	return infos, err
 }
 
-var indexName = regexp.MustCompile(`^\w{1,64}$`)
+var indexName = regexp.MustCompile(`^\w+$`)
 
 // CreateIndex builds an index, and the metadata table if the kind needs one. Writers go on meanwhile, and
 // wait only while it takes in their commits and stores its files.
@@ -94,7 +94,7 @@ func (t *Table) CreateIndex(ctx context.Context, index IndexInfo, opts IndexOpti
 		switch at := slices.IndexFunc(all, func(old IndexInfo) bool { return old.Name == index.Name }); {
 		case err != nil:
 			return err
-		case !indexName.MatchString(index.Name):
+		case !indexName.MatchString(index.Name) || len(index.Name) > 64:
 			return errs.Invalid("%.80q cannot name an index: use up to 64 letters, digits and underscores", index.Name)
 		case at >= 0:
 			return errs.Exists("the table has the %s index %s already: see `tarn index list TABLE`", all[at].Kind, index.Name)

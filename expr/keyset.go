@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
+
+	arrays "github.com/tarnlake/tarn/internal/column"
 )
 
 // keySet holds the values given to In. Rows are looked up in the hash table and bounds in the
@@ -16,7 +18,7 @@ import (
 type keySet[K key] struct {
 	values arrow.Array
 	read   reader[K]
-	sieve  func() *sieve
+	sieve  func() *arrays.Sieve
 	hashed func() *hashSet[K]
 	sorted func() []K
 }
@@ -25,7 +27,7 @@ func newKeySet[K key](values arrow.Array, read reader[K]) *keySet[K] {
 	return &keySet[K]{
 		values: values,
 		read:   read,
-		sieve:  sync.OnceValue(func() *sieve { return newSieve(values) }),
+		sieve:  sync.OnceValue(func() *arrays.Sieve { return arrays.NewSieve(values) }),
 		hashed: sync.OnceValue(func() *hashSet[K] { return newHashSet(allKeys(values, read)) }),
 		sorted: sync.OnceValue(func() []K {
 			keys := allKeys(values, read)

@@ -103,7 +103,7 @@ type member[K key] struct {
 
 func (m *member[K]) keepRows(in *input, rows []int32) []int32 {
 	if sieve := m.set.sieve(); sieve != nil {
-		rows = sieve.keep(in.array(m.column), rows)
+		rows = sieve.Keep(in.array(m.column), rows)
 	}
 	return m.set.hashed().keep(readColumn(in, m.column, m.set.read, rows))
 }

@@ -9,12 +9,11 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
-	"strings"
 	"syscall"
 	_ "time/tzdata" // tables on local time must open on machines that have no zone files
-	"unsafe"
 
 	"github.com/tarnlake/tarn"
+	"github.com/tarnlake/tarn/internal/column"
 )
 
 func main() {
@@ -34,11 +33,12 @@ func tuneRuntime(memory tarn.Size, threads int, verb string) {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(int64(memory + memory/4 + 32*tarn.MiB + spare))
 	}
+	percent := debug.SetGCPercent(-1) // or each of the blocks below would start a collection
+	defer func() { debug.SetGCPercent(percent) }()
 	if os.Getenv("GOGC") == "" {
 		// The heap is mostly buffers without pointers, so collecting is cheaper than touching new
 		// memory. The ballast, which is never touched, keeps a small heap from collecting constantly.
-		debug.SetGCPercent(30)
-		ballast = untouched(int64(spare))
+		percent, ballast = 30, column.Uncleared[byte](int(spare))
 	}
 	switch verb { // the advice takes a millisecond for each GiB
 	case "scan":
@@ -49,13 +49,4 @@ func tuneRuntime(memory tarn.Size, threads int, verb string) {
 	if threads > 0 {
 		runtime.GOMAXPROCS(min(threads, runtime.NumCPU()))
 	}
-}
-
-// untouched returns heap that takes no real memory. With make, a block that began in used memory
-// would be cleared from end to end.
-func untouched(bytes int64) []byte {
-	var b strings.Builder
-	b.Grow(int(bytes))
-	b.WriteByte(0)
-	return unsafe.Slice(unsafe.StringData(b.String()), bytes)
 }

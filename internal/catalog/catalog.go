@@ -46,10 +46,10 @@ type Change struct {
 	Dropped int    `json:"partitions_dropped"`
 }
 
-var hiveName = regexp.MustCompile(`^\w{1,120}$`)
+var hiveName = regexp.MustCompile(`^\w+$`)
 
 func checkName(flag, name string) error {
-	if !hiveName.MatchString(name) {
+	if !hiveName.MatchString(name) || len(name) > 120 {
 		return errs.Invalid("a catalog cannot have the name %.130q: give up to 120 letters, digits and underscores with %s", name, flag)
 	}
 	return nil

@@ -106,7 +106,7 @@ func each[T any](sources []arrow.Array, view func(arrow.Array) T) []T {
 func gatherFixed[T any](sources []arrow.Array, validity func([]Ref) Validity) Gatherer {
 	values := each(sources, Values[T])
 	return func(refs []Ref) arrow.Array {
-		out := make([]T, len(refs))
+		out := Uncleared[T](len(refs))
 		for i, r := range refs {
 			out[i] = values[r.Source][r.Row]
 		}
@@ -117,8 +117,8 @@ func gatherFixed[T any](sources []arrow.Array, validity func([]Ref) Validity) Ga
 // gatherBytes finds all the values before it copies any, so that the cache misses of each loop
 // overlap.
 func gatherBytes(sources []Bytes, refs []Ref) Bytes {
-	offsets, starts := make([]int32, len(refs)+1), make([]int32, len(refs))
-	total := 0
+	offsets, starts, total := Uncleared[int32](len(refs)+1), Uncleared[int32](len(refs)), 0
+	offsets[0] = 0
 	for i, r := range refs {
 		span := sources[r.Source].Offsets[r.Row:][:2]
 		total += int(span[1] - span[0])
@@ -127,7 +127,7 @@ func gatherBytes(sources []Bytes, refs []Ref) Bytes {
 	if total > math.MaxInt32 {
 		panic("column: more than 2 GiB of text in one batch")
 	}
-	data := make([]byte, total+Slack)
+	data := Uncleared[byte](total + Slack)
 	for i, r := range refs {
 		CopyShort(data[offsets[i]:], sources[r.Source].Data[starts[i]:], int(offsets[i+1]-offsets[i]))
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"strings"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -142,6 +143,15 @@ func (b *Bytes) Extend(other *Bytes, from, to int) {
 // Array wraps the values as a string or binary array.
 func (b *Bytes) Array(t arrow.DataType, valid Validity) arrow.Array {
 	return Make(t, b.Len(), valid, [][]byte{Reinterpret[byte](b.Offsets), b.Data})
+}
+
+// Uncleared is make for n items without pointers, all of which the caller will set. Until then they
+// hold whatever was in that memory.
+func Uncleared[T any](n int) []T {
+	var b strings.Builder                      // the one way to memory that Go has not cleared
+	b.Grow(n*int(unsafe.Sizeof(*new(T))) + 16) // at this size it is aligned
+	b.WriteByte(0)
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.StringData(b.String()))), n)
 }
 
 // Slack is how far CopyShort may write past the bytes that it was asked for.

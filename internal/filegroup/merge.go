@@ -155,13 +155,14 @@ func (m *Merged) place(ctx context.Context, p *folded) error {
 	if err != nil {
 		return err
 	}
+	search := m.base.table.NewSearch(changed, []int{schema.RecordKey})
 	for met, err := range parallel.Ahead(ctx, e.Pool, m.ahead, pieces, size, func(ctx context.Context, piece Piece, wait parallel.Wait) (meeting, error) {
 		reader := m.base.NewReader(ctx, piece.Group)
 		defer reader.Close()
 		if err := wait(func() error { return reader.Fetch(needs, piece.Ranges...) }); err != nil {
 			return meeting{}, err
 		}
-		return meet(reader, p, changed, piece.Ranges[0], columns)
+		return meet(reader, p, search, piece.Ranges[0], columns)
 	}) {
 		if err == nil {
 			err = m.settle(ctx, *p, met, placed)
@@ -197,8 +198,8 @@ func (m *Merged) place(ctx context.Context, p *folded) error {
 	return nil
 }
 
-func meet(reader Reader, p *folded, changed *expr.Filter, rows index.Range, columns []int) (met meeting, _ error) {
-	hits, values, err := reader.Search(rows, Search{Filter: changed, Keep: []int{schema.RecordKey}})
+func meet(reader Reader, p *folded, changed Search, rows index.Range, columns []int) (met meeting, _ error) {
+	hits, values, err := reader.Search(rows, changed, nil)
 	if len(hits) == 0 || err != nil {
 		return met, err
 	}

@@ -3,11 +3,9 @@ package filegroup
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/tarnlake/tarn/expr"
 	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/errs"
@@ -49,11 +47,15 @@ func (r Reader) Borrow(col int, rows index.Range) (arrow.Array, error) {
 	return r.read(col, rows, (*parquet.Reader).Borrow)
 }
 
-func (r Reader) read(col int, rows index.Range, read func(*parquet.Reader, int, int64, int64) (arrow.Array, error)) (arrow.Array, error) {
-	pages := r.pages
+func (r Reader) pagesOf(col int) *parquet.Reader {
 	if col == schema.RecordKey {
-		pages = r.keys
+		return r.keys
 	}
+	return r.pages
+}
+
+func (r Reader) read(col int, rows index.Range, read func(*parquet.Reader, int, int64, int64) (arrow.Array, error)) (arrow.Array, error) {
+	pages := r.pagesOf(col)
 	a, err := r.base.column(col, int(rows.End-rows.Start), func(col int) (arrow.Array, error) {
 		if r.base.inFile[col] < 0 {
 			return nil, nil
@@ -76,56 +78,6 @@ func (r Reader) Batch(columns []int, rows index.Range, changes Changes) (_ arrow
 		arrays[i], _ = changes.apply(arrays[i], r.base.field(col).Name)
 	}
 	return column.NewBatch(column.Select(r.base.schema, columns), arrays, int(rows.End-rows.Start)-len(changes.Deleted)), nil
-}
-
-// Search is a test of rows.
-type Search struct {
-	Filter *expr.Filter
-	Except []int32 // rows that fail whatever they hold: ascending, and counted from the start of the range
-	Keep   []int   // those of the filter's columns whose values are wanted
-}
-
-// searchRows is how many rows are decoded and tested at a time.
-const searchRows = 8192
-
-// Search returns the rows that pass, counted from the start of the range, and their values by column.
-func (r Reader) Search(rows index.Range, s Search) (passed []int32, values map[int]arrow.Array, err error) {
-	columns := r.base.table.FilterColumns(s.Filter)
-	fields, parts := column.Select(r.base.schema, columns), map[int][]arrow.Array{}
-	for from := rows.Start; from < rows.End; from += searchRows {
-		step, arrays := index.Range{Start: from, End: min(from+searchRows, rows.End)}, make([]arrow.Array, len(columns))
-		for i, col := range columns {
-			if arrays[i], err = r.Borrow(col, step); err != nil {
-				return nil, nil, err
-			}
-		}
-		found, err := s.Filter.Eval(column.NewBatch(fields, arrays, int(step.End-step.Start)))
-		if err != nil {
-			return nil, nil, err
-		}
-		shift := int32(from - rows.Start)
-		found = slices.DeleteFunc(found, func(row int32) bool {
-			for len(s.Except) > 0 && s.Except[0] < shift+row {
-				s.Except = s.Except[1:]
-			}
-			return len(s.Except) > 0 && s.Except[0] == shift+row
-		})
-		for i, col := range columns {
-			if len(found) > 0 && slices.Contains(s.Keep, col) {
-				parts[col] = append(parts[col], column.Take(arrays[i], found))
-			}
-		}
-		for _, row := range found {
-			passed = append(passed, shift+row)
-		}
-	}
-	values = map[int]arrow.Array{}
-	for col := range parts {
-		if values[col], err = column.Concat(parts[col]); err != nil {
-			return nil, nil, err
-		}
-	}
-	return passed, values, nil
 }
 
 // Take returns some rows of a range, at least one, as Search gives them. It decodes only around them,

@@ -19,6 +19,7 @@ type reader struct {
 	Request
 	schema         *arrow.Schema
 	filters, needs []int
+	search         filegroup.Search
 }
 
 // size estimates the memory that a piece takes until its parts are handed on.
@@ -74,7 +75,7 @@ func (r reader) matches(pages filegroup.Reader, p piece, fetch func([]int, []ind
 		m := match{Range: rows}
 		if r.Filter == nil {
 			spans = append(spans, rows)
-		} else if m.rows, m.values, err = pages.Search(rows, filegroup.Search{Filter: r.Filter, Except: p.changes.Positions(), Keep: r.Columns}); err != nil {
+		} else if m.rows, m.values, err = pages.Search(rows, r.search, p.changes.Positions()); err != nil {
 			return nil, err
 		}
 		found, spans = append(found, m), append(spans, filegroup.Spans(rows, m.rows)...)

@@ -61,7 +61,7 @@ func (r Request) Batches(ctx context.Context) column.Batches {
 // results in order.
 func Map[T any](ctx context.Context, r Request, f func(Part) (T, error)) iter.Seq2[T, error] {
 	s := r.Snapshot
-	rd := reader{r, column.Select(s.Schema.Stored, r.Columns), s.FilterColumns(r.Filter), r.Needs()}
+	rd := reader{r, column.Select(s.Schema.Stored, r.Columns), s.FilterColumns(r.Filter), r.Needs(), s.NewSearch(r.Filter, r.Columns)}
 	return func(yield func(T, error) bool) {
 		for results, err := range parallel.Ahead(ctx, s.Env.Pool, r.readAhead(), r.pieces(ctx), rd.size, func(ctx context.Context, p piece, wait parallel.Wait) (results []T, _ error) {
 			for part, err := range rd.parts(ctx, p, wait) {

@@ -117,14 +117,14 @@ func view[T any](v dense) []T { return column.Reinterpret[T](v.fixed[:cap(v.fixe
 func spread[T any](values []T, n int, valid column.Validity) []T {
 	next := len(values) - 1
 	values = slices.Grow(values, n-len(values))[:n]
-	for i := n - 1; i > next; i-- {
-		var value T
-		if valid.Bits[uint(i)/8]>>(uint(i)%8)&1 == 1 {
-			value = values[next]
-			next--
-		}
-		values[i] = value
+	var choice [2]T // spares a branch that could not be predicted
+	i := n - 1
+	for ; i > next && next >= 0; i-- {
+		bit := valid.Bits[uint(i)/8] >> (uint(i) % 8) & 1
+		choice[1] = values[next]
+		values[i], next = choice[bit], next-int(bit)
 	}
+	clear(values[next+1 : i+1])
 	return values
 }
 

@@ -3,7 +3,6 @@ package parquet
 import (
 	"context"
 	"errors"
-	"slices"
 	"sort"
 	"sync"
 
@@ -20,7 +19,7 @@ type cursor struct {
 
 	row        int64 // the next one, counted within the row group
 	page       page
-	dictionary dense
+	dictionary entries
 	pages      []pageLocation
 	havePages  bool
 	out        shredded
@@ -31,6 +30,20 @@ type cursor struct {
 type shredded struct {
 	reps, defs []uint8 // empty where the column has none
 	values     dense
+}
+
+// A sink takes the values of the next n entries off a cursor's page.
+type sink interface{ take(c *cursor, n int) error }
+
+func (s *shredded) take(c *cursor, n int) error {
+	p := &c.page
+	if c.leaf.rep > 0 {
+		s.reps = append(s.reps, p.reps[p.at:][:n]...)
+	}
+	if c.leaf.def > 0 {
+		s.defs = append(s.defs, p.defs[p.at:][:n]...)
+	}
+	return p.take(&s.values, p.present(c.leaf, n), c.leaf.width(), &c.dictionary)
 }
 
 var cursors = sync.Pool{New: func() any { return new(cursor) }}
@@ -47,7 +60,7 @@ func newCursor(ctx context.Context, f *File, g *rowGroup, l *leaf) *cursor {
 }
 
 func (c *cursor) release() {
-	c.ctx, c.src, c.file, c.group, c.dictionary, c.out.values = nil, Source{}, nil, nil, dense{}, dense{}
+	c.ctx, c.src, c.file, c.group, c.dictionary, c.out.values = nil, Source{}, nil, nil, entries{}, dense{}
 	cursors.Put(c)
 }
 
@@ -63,28 +76,27 @@ func (c *cursor) check(err error) {
 	}
 }
 
-// read returns rows [from, to) of the row group. The levels are valid until the next call, and so
-// are the values if they are only lent.
-func (c *cursor) read(from, to int64, lend bool) (*shredded, error) {
-	if from > c.row {
-		c.jump(from)
-		c.advance(from-c.row, nil)
-	}
-	rows, out := int(to-from), &c.out
+// read returns the next rows. The levels are valid until the next call, and so are the values if
+// they are only lent.
+func (c *cursor) read(rows int, lend bool) (*shredded, error) {
+	out := &c.out
 	out.reps, out.defs, out.values = out.reps[:0], out.defs[:0], dense{width: c.leaf.width()}
 	switch values := &out.values; {
 	case lend:
 		values.fixed, values.bytes = c.lent.fixed[:0], column.Bytes{Offsets: append(c.lent.bytes.Offsets[:0], 0), Data: c.lent.bytes.Data[:0]}
 		defer func() { c.lent = *values }()
 	case values.width > 0:
-		values.fixed = make([]byte, 0, rows*min(values.width, 16))
+		values.fixed = column.Uncleared[byte](rows * min(values.width, 16))[:0]
 	default: // the first values show how much room all need
 		sample := min(rows, 512)
-		values.bytes = column.NewBytes(rows, 0)
+		values.bytes.Offsets = append(column.Uncleared[int32](rows + 1)[:0], 0)
 		c.advance(int64(sample), out)
 		rows -= sample
 		size := len(values.bytes.Data)
-		values.bytes.Data = slices.Grow(values.bytes.Data, min((size+size/16)*rows/max(sample, 1), 64<<20)+column.Slack)
+		if rows > 0 {
+			room := column.Uncleared[byte](size + min((size+size/16)*rows/sample, 64<<20) + shortStep*len(shortText{}))
+			values.bytes.Data = append(room[:0], values.bytes.Data...)
+		}
 	}
 	if rows > 0 {
 		c.advance(int64(rows), out)
@@ -112,7 +124,7 @@ func (c *cursor) jump(row int64) {
 }
 
 // advance moves over some rows, adding them to out unless that is nil.
-func (c *cursor) advance(rows int64, out *shredded) {
+func (c *cursor) advance(rows int64, out sink) {
 	c.row += rows
 	p, flat := &c.page, c.leaf.rep == 0
 	// A repeated row ends only where the next begins, which may be on the next page.
@@ -143,25 +155,13 @@ func (c *cursor) advance(rows int64, out *shredded) {
 				rows--
 			}
 		}
-		c.consume(n, out)
-	}
-}
-
-// consume moves over n entries of the current page.
-func (c *cursor) consume(n int, out *shredded) {
-	p := &c.page
-	var values *dense
-	if out != nil {
-		values = &out.values
-		if c.leaf.rep > 0 {
-			out.reps = append(out.reps, p.reps[p.at:][:n]...)
+		if out != nil {
+			c.check(out.take(c, n))
+		} else {
+			c.check(p.take(nil, p.present(c.leaf, n), c.leaf.width(), &c.dictionary))
 		}
-		if c.leaf.def > 0 {
-			out.defs = append(out.defs, p.defs[p.at:][:n]...)
-		}
+		p.at += n
 	}
-	c.check(p.take(values, p.present(c.leaf, n), c.leaf.width(), &c.dictionary))
-	p.at += n
 }
 
 func (c *cursor) header() (h pageHeader) {
@@ -186,12 +186,9 @@ func (c *cursor) load(h *pageHeader) {
 	switch {
 	case err != nil:
 	case h.kind == pageDictionary:
-		c.dictionary = dense{width: c.leaf.width(), bytes: column.NewBytes(min(h.values, len(body)), 0)}
-		if body, err = c.leaf.toPlain(body, encPlain, h.values); err == nil {
-			_, err = takePlain(&c.dictionary, body, h.values, c.dictionary.width)
-		}
+		c.dictionary, err = c.leaf.entries(body, h.values)
 	default:
-		err = c.page.load(c.leaf, h, levels, body, &c.dictionary)
+		err = c.page.load(c.leaf, h, levels, body, c.dictionary.n)
 	}
 	c.check(err)
 }

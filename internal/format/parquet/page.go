@@ -51,7 +51,7 @@ func (p *page) open(h *pageHeader, stored []byte, codec Codec) (levels, body []b
 }
 
 // load decodes the levels of a data page and prepares its values.
-func (p *page) load(l *leaf, h *pageHeader, levels, body []byte, dictionary *dense) (err error) {
+func (p *page) load(l *leaf, h *pageHeader, levels, body []byte, entries int) (err error) {
 	p.n, p.at, p.reps, p.defs = h.values, 0, p.reps[:0], p.defs[:0]
 	for i, most := range [2]uint8{l.rep, l.def} {
 		var encoded []byte
@@ -75,7 +75,7 @@ func (p *page) load(l *leaf, h *pageHeader, levels, body []byte, dictionary *den
 	}
 	present := p.present(l, p.n)
 	if p.indexed = h.encoding == encDictionary || h.encoding == encPlainDictionary; p.indexed {
-		return p.loadIndices(body, present, dictionary.n)
+		return p.loadIndices(body, present, entries)
 	}
 	p.plain, err = l.toPlain(body, h.encoding, present)
 	return err
@@ -128,7 +128,7 @@ func (p *page) present(l *leaf, n int) int {
 }
 
 // take moves the next n values to out, or drops them if out is nil.
-func (p *page) take(out *dense, n, width int, dictionary *dense) (err error) {
+func (p *page) take(out *dense, n, width int, dictionary *entries) (err error) {
 	if !p.indexed {
 		p.plain, err = takePlain(out, p.plain, n, width)
 		return err
@@ -137,55 +137,7 @@ func (p *page) take(out *dense, n, width int, dictionary *dense) (err error) {
 	if p.indices = p.indices[n:]; out == nil {
 		return nil
 	}
-	out.n += n
-	switch width {
-	case 0:
-		return lookUpBytes(&out.bytes, dictionary.bytes, indices)
-	case 4:
-		out.fixed = lookUp[uint32](out.fixed, dictionary.fixed, indices, width)
-	case 8:
-		out.fixed = lookUp[uint64](out.fixed, dictionary.fixed, indices, width)
-	default:
-		for _, index := range indices {
-			out.fixed = append(out.fixed, dictionary.at(int(index))...)
-		}
-	}
-	return nil
-}
-
-func lookUp[T any](dst, dictionary []byte, indices []int32, width int) []byte {
-	start, size := len(dst), len(indices)*width
-	dst = slices.Grow(dst, size)[:start+size]
-	entries, out := column.Reinterpret[T](dictionary), column.Reinterpret[T](dst[start:])
-	for i, index := range indices {
-		out[i] = entries[index]
-	}
-	return dst
-}
-
-var errTooMuchText = errs.Unsupported("one batch of its values is over 2 GiB")
-
-func lookUpBytes(out *column.Bytes, dictionary column.Bytes, indices []int32) error {
-	at, first := len(out.Data), len(out.Offsets)
-	out.Offsets = slices.Grow(out.Offsets, len(indices))[:first+len(indices)]
-	total := at
-	for i, index := range indices {
-		total += int(dictionary.Offsets[index+1] - dictionary.Offsets[index])
-		out.Offsets[first+i] = int32(total)
-	}
-	if total > math.MaxInt32 {
-		return errTooMuchText
-	}
-	data := slices.Grow(out.Data, total-at+column.Slack)
-	data = data[:cap(data)]
-	entries := dictionary.Data[:cap(dictionary.Data)]
-	for i, index := range indices {
-		end := int(out.Offsets[first+i])
-		column.CopyShort(data[at:], entries[dictionary.Offsets[index]:], end-at)
-		at = end
-	}
-	out.Data = data[:total]
-	return nil
+	return dictionary.lookUp(out, indices)
 }
 
 // takePlain moves n plain values from src to out, which may be nil, and returns the rest of src.

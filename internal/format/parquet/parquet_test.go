@@ -106,6 +106,34 @@ func checkSeeks(t *testing.T, data []byte, want []string) {
 		}
 		reader.Close()
 	}
+	checkSifting(t, f)
+}
+
+// checkSifting holds Sift against Read, in ranges with gaps between them.
+func checkSifting(t *testing.T, f *parquet.File) {
+	t.Helper()
+	r, sifted := rand.New(rand.NewPCG(3, 4)), 0
+	for col, field := range f.Schema().Fields() {
+		for group := 0; group < f.Groups() && f.CanSift(col); group++ {
+			plain, sifting := f.NewReader(t.Context(), group), f.NewReader(t.Context(), group)
+			for from, end := f.Group(group); from < end; from += r.Int64N(300) {
+				to := min(end, from+1+r.Int64N(end))
+				all := must(plain.Read(col, from, to))
+				present := slices.DeleteFunc(column.Sequence(all.Len()), func(row int32) bool { return all.IsNull(int(row)) })
+				sieve := column.NewSieve(column.Take(all, slices.DeleteFunc(slices.Clone(present), func(int32) bool { return r.IntN(50) > 0 })))
+				values, rows, err := sifting.Sift(col, from, to, sieve)
+				if want := sieve.Keep(all, present); err != nil || !slices.Equal(rows, want) || !array.Equal(values, column.Take(all, want)) {
+					t.Fatalf("%s, rows %d to %d: sifting gives %v and %v, want %v", field.Name, from, to, rows, err, want)
+				}
+				from, sifted = to, sifted+1
+			}
+			plain.Close()
+			sifting.Close()
+		}
+	}
+	if sifted == 0 {
+		t.Error("no column can be sifted")
+	}
 }
 
 func TestArrowGoReadsWhatWeWrite(t *testing.T) {
@@ -158,7 +186,22 @@ func TestTextsOfOneLengthWithExceptions(t *testing.T) {
 			if !slices.Equal(read(t, data), columntest.Lines(batch)) {
 				t.Fatalf("texts of %d bytes differ", seed)
 			}
+			checkSifting(t, open(t, data))
 		}
+	}
+}
+
+func TestShortTextsInADictionary(t *testing.T) {
+	fields := must(schema.ParseSQL("word string"))
+	for longest := range 20 {
+		r, words := rand.New(rand.NewPCG(uint64(longest), 0)), column.NewBytes(0, 0)
+		for i := range 1000 * (longest + 1) {
+			words.Add([]byte("abcdefghijklmnopqrstuvwxyz")[r.IntN(5):][:r.IntN(min(i/600, longest)+1)]) // the first are shorter
+		}
+		batch := column.NewBatch(fields, []arrow.Array{words.Array(arrow.BinaryTypes.String, column.Validity{})}, words.Len())
+		data, want := write(t, parquet.Snappy, nil, batch), columntest.Lines(batch)
+		columntest.Equal(t, "whole", read(t, data), want)
+		checkSeeks(t, data, want)
 	}
 }
 
@@ -219,6 +262,11 @@ func exercise(t *testing.T, data []byte) (batches []arrow.RecordBatch, err error
 		for group := range f.Groups() {
 			if _, _, err := f.PageBounds(t.Context(), group, col); err != nil {
 				return nil, err
+			}
+			if from, to := f.Group(group); f.CanSift(col) {
+				if _, _, err := f.NewReader(t.Context(), group).Sift(col, from, min(to, from+1<<16), column.NewSieve(column.FromStrings("a"))); err != nil {
+					return nil, err
+				}
 			}
 		}
 	}

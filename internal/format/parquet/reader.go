@@ -53,23 +53,15 @@ func (r *Reader) Borrow(col int, from, to int64) (arrow.Array, error) {
 }
 
 func (r *Reader) read(col int, from, to int64, lend bool) (arrow.Array, error) {
-	if err := r.ctx.Err(); err != nil {
-		return nil, err
-	}
 	n := r.file.layout.columns[col]
-	from, to = from-r.group.first, to-r.group.first
 	leaves := make([]*shredded, len(n.leaves))
 	var c *cursor
 	for i, l := range n.leaves {
-		if r.cursors[l.index] == nil {
-			r.cursors[l.index] = newCursor(r.ctx, r.file, r.group, l)
-		}
-		if c = r.cursors[l.index]; from < c.row || to < from || to > r.group.rows {
-			return nil, fmt.Errorf("parquet: rows %d to %d of column %s were asked for out of order", from, to, l)
-		}
-		c.src.held = r.src.held
 		var err error
-		if leaves[i], err = c.read(from, to, lend); err != nil {
+		if c, err = r.cursor(l, from, to); err != nil {
+			return nil, err
+		}
+		if leaves[i], err = c.read(int(to-from), lend); err != nil {
 			return nil, err
 		}
 	}
@@ -79,6 +71,24 @@ func (r *Reader) read(col int, from, to int64, lend bool) (arrow.Array, error) {
 	}
 	c.check(err)
 	return a, c.err
+}
+
+// cursor returns that of a leaf, moved to the first of the rows at positions [from, to) of the file.
+func (r *Reader) cursor(l *leaf, from, to int64) (*cursor, error) {
+	if r.cursors[l.index] == nil {
+		r.cursors[l.index] = newCursor(r.ctx, r.file, r.group, l)
+	}
+	c := r.cursors[l.index]
+	if from, to = from-r.group.first, to-r.group.first; from < c.row || to < from || to > r.group.rows {
+		return nil, fmt.Errorf("parquet: rows %d to %d of column %s were asked for out of order", from, to, l)
+	} else if err := r.ctx.Err(); err != nil {
+		return nil, err
+	}
+	if c.src.held = r.src.held; from > c.row {
+		c.jump(from)
+		c.advance(from-c.row, nil)
+	}
+	return c, nil
 }
 
 // Close frees the reader's buffers. The arrays that it returned stay valid.

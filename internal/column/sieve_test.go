@@ -1,4 +1,4 @@
-package expr
+package column_test
 
 import (
 	"fmt"
@@ -10,15 +10,15 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
-	arrays "github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/column"
 )
 
 func textsOf(n int, text func(i int) string) arrow.Array {
-	b := arrays.NewBytes(n, 0)
+	b := column.NewBytes(n, 0)
 	for i := range n {
 		b.Add([]byte(text(i)))
 	}
-	return b.Array(arrow.BinaryTypes.String, arrays.Validity{})
+	return b.Array(arrow.BinaryTypes.String, column.Validity{})
 }
 
 func TestSieveKeepsEveryMemberAndFewOthers(t *testing.T) {
@@ -33,8 +33,8 @@ func TestSieveKeepsEveryMemberAndFewOthers(t *testing.T) {
 	} {
 		const rows, every = 50_000, 10
 		all := array.NewSlice(textsOf(rows+3, text), 3, rows+3).(*array.String)
-		s := newSieve(textsOf(rows/every, func(i int) string { return all.Value(i * every) }))
-		kept := s.keep(all, ascending(make([]int32, rows), 0))
+		s := column.NewSieve(textsOf(rows/every, func(i int) string { return all.Value(i * every) }))
+		kept := s.Keep(all, column.Sequence(rows))
 		for row := int32(0); row < rows; row += every {
 			if _, found := slices.BinarySearch(kept, row); !found {
 				t.Fatalf("%s: the member %q is ruled out", name, all.Value(int(row)))
@@ -47,17 +47,23 @@ func TestSieveKeepsEveryMemberAndFewOthers(t *testing.T) {
 }
 
 func BenchmarkSieve(b *testing.B) {
+	const rows, length = 8192, 33
 	key := func(int) string { return fmt.Sprintf("%016x-%016x", rand.Uint64(), rand.Uint64()) }
-	set, texts, rows := newKeySet(textsOf(1000, key), readStrings), textsOf(chunkRows, key), make([]int32, chunkRows)
-	b.Run("sieve", func(b *testing.B) {
+	s, texts := column.NewSieve(textsOf(10, key)), textsOf(rows, key)
+	b.Run("array", func(b *testing.B) {
 		for b.Loop() {
-			set.sieve().keep(texts, ascending(rows, 0))
+			s.Keep(texts, column.Sequence(rows))
 		}
 	})
-	b.Run("hash", func(b *testing.B) {
-		for keys := make([]string, chunkRows); b.Loop(); {
-			readStrings(keys, texts, ascending(rows, 0))
-			set.hashed().keep(rows, keys)
+	b.Run("page", func(b *testing.B) {
+		var page []byte
+		for i := range rows {
+			page = append(append(page, length, 0, 0, 0), key(i)...)
+		}
+		for b.Loop() {
+			for rest := page; len(rest) > 0; {
+				rest = rest[min(len(rest), (s.Skip(rest, length)+1)*(4+length)):]
+			}
 		}
 	})
 }

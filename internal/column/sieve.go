@@ -1,0 +1,81 @@
+package column
+
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/apache/arrow-go/v18/arrow"
+)
+
+// A Sieve rules out most of the texts that are not in a set, at a fraction of the cost of hashing
+// them: it has two bits for the ends of each member. Texts that differ only in the middle all pass.
+type Sieve struct {
+	words []uint64 // a power of two of them
+}
+
+// NewSieve returns nil unless values are strings or bytes, and few enough for the processor's cache.
+func NewSieve(values arrow.Array) *Sieve {
+	const leastBits, mostValues = 10, 1 << 20
+	if id := values.DataType().ID(); id != arrow.STRING && id != arrow.BINARY || values.Len() > mostValues {
+		return nil
+	}
+	s, texts := &Sieve{make([]uint64, 1<<max(leastBits, bits.Len(uint(values.Len()))-2))}, BytesOf(values)
+	for i := range texts.Len() {
+		p := printOf(texts.At(i))
+		*wordOf(s.words, p) |= bitsOf(p)
+	}
+	return s
+}
+
+// Passes reports whether a text may be in the set.
+func (s *Sieve) Passes(text []byte) bool { return passes(s.words, printOf(text)) }
+
+// Keep keeps, in place, the rows of a that may be in the set.
+func (s *Sieve) Keep(a arrow.Array, rows []int32) []int32 {
+	n, words, texts := 0, s.words, BytesOf(a)
+	for _, row := range rows {
+		if passes(words, printOf(texts.At(int(row)))) {
+			rows[n], n = row, n+1
+		}
+	}
+	return rows[:n]
+}
+
+// Skip counts the texts at the start of src that have the given length and do not pass; it may count
+// too few. Each follows its length in four bytes, as in Parquet's plain encoding.
+func (s *Sieve) Skip(src []byte, length int) (n int) {
+	if length < 8 {
+		return 0
+	}
+	for words := s.words; len(src)-4 >= length; n++ {
+		text := src[4 : 4+length]
+		if binary.LittleEndian.Uint32(src) != uint32(length) || passes(words, printOfLong(text)) {
+			break
+		}
+		src = src[4+length:]
+	}
+	return n
+}
+
+func passes(words []uint64, p uint64) bool { return bitsOf(p)&^*wordOf(words, p) == 0 }
+
+func wordOf(words []uint64, p uint64) *uint64 { return &words[int(p>>44)&(len(words)-1)] }
+
+// bitsOf returns the two bits that a print has in its word.
+func bitsOf(p uint64) uint64 { return 1<<(p>>32&63) | 1<<(p>>38&63) }
+
+const printMix = 0x9e3779b97f4a7c15
+
+func printOf(text []byte) (p uint64) {
+	if len(text) >= 8 {
+		return printOfLong(text)
+	}
+	for _, c := range text {
+		p = p<<8 | uint64(c)
+	}
+	return p * printMix
+}
+
+func printOfLong(text []byte) uint64 {
+	return (bits.ReverseBytes64(binary.LittleEndian.Uint64(text)*printMix) ^ binary.BigEndian.Uint64(text[len(text)-8:])) * printMix
+}

@@ -1,0 +1,118 @@
+package parquet
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/errs"
+)
+
+// entries is the dictionary of a column chunk that is being read.
+type entries struct {
+	dense
+	short []shortText // all of them, if they are few and fit
+}
+
+// shortText is a text that one instruction copies. The last byte is its length.
+type shortText [16]byte
+
+// entries decodes a dictionary page.
+func (l *leaf) entries(body []byte, n int) (e entries, err error) {
+	const few = 4096
+	e.dense = dense{width: l.width(), bytes: column.NewBytes(min(n, len(body)), 0)}
+	if body, err = l.toPlain(body, encPlain, n); err == nil {
+		_, err = takePlain(&e.dense, body, n, e.width)
+	}
+	if err != nil || e.width > 0 || n > few {
+		return e, err
+	}
+	short := make([]shortText, n)
+	for i := range short {
+		text := e.bytes.At(i)
+		if len(text) >= len(short[i]) {
+			return e, nil
+		}
+		short[i][len(short[i])-1] = byte(copy(short[i][:], text))
+	}
+	e.short = short
+	return e, nil
+}
+
+// lookUp adds entries to out.
+func (e *entries) lookUp(out *dense, indices []int32) error {
+	out.n += len(indices)
+	switch {
+	case e.short != nil:
+		return lookUpShort(&out.bytes, e.short, indices)
+	case out.width == 0:
+		return lookUpBytes(&out.bytes, e.bytes, indices)
+	case out.width == 4:
+		out.fixed = lookUp[uint32](out.fixed, e.fixed, indices, out.width)
+	case out.width == 8:
+		out.fixed = lookUp[uint64](out.fixed, e.fixed, indices, out.width)
+	default:
+		for _, index := range indices {
+			out.fixed = append(out.fixed, e.at(int(index))...)
+		}
+	}
+	return nil
+}
+
+func lookUp[T any](dst, dictionary []byte, indices []int32, width int) []byte {
+	start, size := len(dst), len(indices)*width
+	dst = slices.Grow(dst, size)[:start+size]
+	entries, out := column.Reinterpret[T](dictionary), column.Reinterpret[T](dst[start:])
+	for i, index := range indices {
+		out[i] = entries[index]
+	}
+	return dst
+}
+
+var errTooMuchText = errs.Unsupported("one batch of its values is over 2 GiB")
+
+func lookUpBytes(out *column.Bytes, dictionary column.Bytes, indices []int32) error {
+	at, first := len(out.Data), len(out.Offsets)
+	out.Offsets = slices.Grow(out.Offsets, len(indices))[:first+len(indices)]
+	total := at
+	for i, index := range indices {
+		total += int(dictionary.Offsets[index+1] - dictionary.Offsets[index])
+		out.Offsets[first+i] = int32(total)
+	}
+	if total > math.MaxInt32 {
+		return errTooMuchText
+	}
+	data := slices.Grow(out.Data, total-at+column.Slack)
+	data = data[:cap(data)]
+	entries := dictionary.Data[:cap(dictionary.Data)]
+	for i, index := range indices {
+		end := int(out.Offsets[first+i])
+		column.CopyShort(data[at:], entries[dictionary.Offsets[index]:], end-at)
+		at = end
+	}
+	out.Data = data[:total]
+	return nil
+}
+
+// shortStep is for how many texts lookUpShort makes room at a time.
+const shortStep = 128
+
+func lookUpShort(out *column.Bytes, dictionary []shortText, indices []int32) error {
+	const size = len(shortText{})
+	out.Offsets = slices.Grow(out.Offsets, len(indices))
+	for step := range slices.Chunk(indices, shortStep) {
+		at, first := len(out.Data), len(out.Offsets)
+		data, offsets := slices.Grow(out.Data, len(step)*size)[:at+len(step)*size], out.Offsets[first:first+len(step)]
+		for i, index := range step {
+			text := &dictionary[index]
+			*(*shortText)(data[at : at+size]) = *text
+			at += int(text[size-1])
+			offsets[i] = int32(at)
+		}
+		if at > math.MaxInt32 {
+			return errTooMuchText
+		}
+		out.Data, out.Offsets = data[:at], out.Offsets[:first+len(step)]
+	}
+	return nil
+}
