@@ -1,8 +1,10 @@
 package column
 
 import (
+	"bytes"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -76,7 +78,15 @@ func NewGatherer(sources []arrow.Array) Gatherer {
 		}
 	case arrow.STRING, arrow.BINARY:
 		values := each(sources, BytesOf)
+		constant := sync.OnceValues(func() ([]byte, bool) { return soleValue(values...) })
 		return func(refs []Ref) arrow.Array {
+			const worthALook = 256
+			if len(refs) >= worthALook {
+				if value, ok := constant(); ok && len(value)*len(refs) <= math.MaxInt32 {
+					out := Repeated(value, len(refs))
+					return out.Array(t, validity(refs))
+				}
+			}
 			out := gatherBytes(values, refs)
 			return out.Array(t, validity(refs))
 		}
@@ -119,19 +129,40 @@ func gatherFixed[T any](sources []arrow.Array, validity func([]Ref) Validity) Ga
 func gatherBytes(sources []Bytes, refs []Ref) Bytes {
 	offsets, starts, total := Uncleared[int32](len(refs)+1), Uncleared[int32](len(refs)), 0
 	offsets[0] = 0
+	var longest int32
 	for i, r := range refs {
 		span := sources[r.Source].Offsets[r.Row:][:2]
-		total += int(span[1] - span[0])
+		total, longest = total+int(span[1]-span[0]), max(longest, span[1]-span[0])
 		starts[i], offsets[i+1] = span[0], int32(total)
 	}
 	if total > math.MaxInt32 {
 		panic("column: more than 2 GiB of text in one batch")
 	}
 	data := Uncleared[byte](total + Slack)
+	starts, ends, at := starts[:len(refs)], offsets[1:][:len(refs)], 0
 	for i, r := range refs {
-		CopyShort(data[offsets[i]:], sources[r.Source].Data[starts[i]:], int(offsets[i+1]-offsets[i]))
+		from, start, n := sources[r.Source].Data, int(starts[i]), int(ends[i])-at
+		switch {
+		case longest <= 16 && start+16 <= len(from):
+			*(*[16]byte)(data[at : at+16]) = *(*[16]byte)(from[start : start+16])
+		case n <= Slack && start+Slack <= len(from):
+			CopyShort(data[at:at+Slack], from[start:start+Slack], Slack)
+		default:
+			copy(data[at:], from[start:start+n])
+		}
+		at += n
 	}
 	return Bytes{offsets, data[:total]}
+}
+
+// soleValue returns the value of all rows, if they have but one, as Hudi's meta columns often do.
+func soleValue(sources ...Bytes) (value []byte, ok bool) {
+	for i := range sources {
+		if !sources[i].Same() || !bytes.Equal(sources[i].At(0), sources[0].At(0)) {
+			return nil, false
+		}
+	}
+	return sources[0].At(0), true
 }
 
 func gatherStruct(sources []arrow.Array, validity func([]Ref) Validity) Gatherer {

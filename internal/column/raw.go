@@ -166,7 +166,9 @@ func CopyShort(dst, src []byte, n int) {
 		return
 	}
 	to, from := (*[3][16]byte)(unsafe.Pointer((*[Slack]byte)(dst))), (*[3][16]byte)(unsafe.Pointer(&src[0]))
-	to[0], to[1], to[2] = from[0], from[1], from[2] // as a whole they would go by way of the stack
+	to[0] = from[0] // at once they would go by way of the stack
+	to[1] = from[1]
+	to[2] = from[2]
 }
 
 // Prefix returns the first eight bytes of a value, padded with zeros, as a number in their order.

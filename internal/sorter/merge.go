@@ -2,6 +2,7 @@ package sorter
 
 import (
 	"bytes"
+	"math/bits"
 	"sort"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -21,20 +22,35 @@ type head struct {
 	source   int32 // the batch's place in the output under way, or -1
 }
 
-func (h *head) before(row int, other *head) bool {
+// prefix returns the head's key, or as much of it as a number holds.
+func (h *head) prefix() uint64 {
 	if h.numbers != nil {
-		a, b := h.numbers[row], other.numbers[other.row]
-		return a < b || a == b && h.run < other.run
+		return h.numbers[h.row]
 	}
-	order := bytes.Compare(h.texts.At(row), other.texts.At(other.row))
+	return column.Prefix(h.texts.At(h.row))
+}
+
+// before orders two heads that have the same prefix.
+func (h *head) before(other *head) bool {
+	if h.numbers != nil {
+		return h.run < other.run
+	}
+	order := bytes.Compare(h.texts.At(h.row), other.texts.At(other.row))
 	return order < 0 || order == 0 && h.run < other.run
+}
+
+// place is a head in the heap. It has no pointer, which would cost the garbage collector at each move.
+type place struct {
+	prefix uint64
+	run    int
 }
 
 // merger is a heap of the runs that have rows left.
 type merger struct {
 	spill       *spill
 	first, last uint64
-	heads       []*head
+	heads       []head // by run
+	heap        []place
 }
 
 // load moves h to its next block that has rows in range, if there is one.
@@ -47,7 +63,7 @@ func (m *merger) load(h *head) (ok bool, err error) {
 			return false, err
 		}
 		h.row, h.end, h.source = 0, int(h.batch.NumRows()), -1
-		h.rowSize, h.blocks = h.blocks[0].size/h.batch.NumRows(), h.blocks[1:]
+		h.rowSize, h.blocks = column.Size(h.batch)/h.batch.NumRows(), h.blocks[1:]
 		if numbered(h.batch) {
 			h.numbers = Keys(h.batch)
 			h.row, h.end = within(h.numbers, m.first, m.last)
@@ -59,27 +75,39 @@ func (m *merger) load(h *head) (ok bool, err error) {
 }
 
 func (m *merger) sink(at int) {
-	for heads := m.heads; ; {
-		child := 2*at + 1
-		if child+1 < len(heads) && heads[child+1].before(heads[child+1].row, heads[child]) {
-			child++
+	heap := m.heap
+	tied := func(a, b place) bool { return a.prefix == b.prefix && m.heads[a.run].before(&m.heads[b.run]) }
+	sinking := heap[at]
+	for child := 2*at + 1; child < len(heap); child = 2*at + 1 {
+		if child+1 < len(heap) {
+			_, less := bits.Sub64(heap[child+1].prefix, heap[child].prefix, 0) // a branch could not be predicted
+			if tied(heap[child+1], heap[child]) {
+				less = 1
+			}
+			child += int(less)
 		}
-		if child >= len(heads) || heads[at].before(heads[at].row, heads[child]) {
-			return
+		if sinking.prefix < heap[child].prefix || tied(sinking, heap[child]) {
+			break
 		}
-		heads[at], heads[child], at = heads[child], heads[at], child
+		heap[at], at = heap[child], child
 	}
+	heap[at] = sinking
 }
+
+func (m *merger) top() *head { return &m.heads[m.heap[0].run] }
 
 // advance moves the first head on by some rows.
 func (m *merger) advance(rows int) error {
-	h := m.heads[0]
+	h := m.top()
 	if h.row += rows; h.row == h.end {
-		if ok, err := m.load(h); err != nil {
+		if _, err := m.load(h); err != nil {
 			return err
-		} else if last := len(m.heads) - 1; !ok {
-			m.heads[0], m.heads = m.heads[last], m.heads[:last]
 		}
+	}
+	if last := len(m.heap) - 1; h.row < h.end {
+		m.heap[0].prefix = h.prefix()
+	} else if *h, m.heap[0], m.heap = (head{}), m.heap[last], m.heap[:last]; last == 0 {
+		return nil
 	}
 	m.sink(0)
 	return nil
@@ -87,17 +115,17 @@ func (m *merger) advance(rows int) error {
 
 // next returns the job for the next rows.
 func (m *merger) next(batchBytes int64) (job, error) {
-	if h := m.heads[0]; len(m.heads) == 1 {
+	if h := m.top(); len(m.heap) == 1 {
 		batch := column.Slice(h.batch, h.row, h.end)
 		return func() arrow.RecordBatch { return batch }, m.advance(h.end - h.row)
 	}
 	var sources []arrow.RecordBatch
-	var refs []column.Ref
-	for _, h := range m.heads {
-		h.source = -1
+	refs := make([]column.Ref, 0, batchBytes/max(m.top().rowSize, 16)*9/8)
+	for i := range m.heads {
+		m.heads[i].source = -1
 	}
-	for size := int64(0); size < batchBytes && len(m.heads) > 0; {
-		h := m.heads[0]
+	for size := int64(0); size < batchBytes && len(m.heap) > 0; {
+		h := m.top()
 		if h.source < 0 {
 			h.source, sources = int32(len(sources)), append(sources, h.batch)
 		}
@@ -112,20 +140,21 @@ func (m *merger) next(batchBytes int64) (job, error) {
 // merge merges the rows of some runs whose numeric keys are from first to last.
 func (s *Sorter) merge(runs []run, first, last uint64, batchBytes int64) jobs {
 	return func(yield func(job, error) bool) {
-		m := merger{spill: &s.spill, first: first, last: last}
+		m := merger{spill: &s.spill, first: first, last: last, heads: make([]head, len(runs))}
 		for i, r := range runs {
-			h := &head{run: i, blocks: r[sort.Search(len(r), func(b int) bool { return r[b].last >= first }):]}
+			h := &m.heads[i]
+			*h = head{run: i, blocks: r[sort.Search(len(r), func(b int) bool { return r[b].last >= first }):]}
 			if ok, err := m.load(h); err != nil {
 				yield(nil, err)
 				return
 			} else if ok {
-				m.heads = append(m.heads, h)
+				m.heap = append(m.heap, place{h.prefix(), i})
 			}
 		}
-		for at := len(m.heads) / 2; at >= 0; at-- {
+		for at := len(m.heap)/2 - 1; at >= 0; at-- {
 			m.sink(at)
 		}
-		for len(m.heads) > 0 {
+		for len(m.heap) > 0 {
 			if j, err := m.next(batchBytes); !yield(j, err) || err != nil {
 				return
 			}
