@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"github.com/gofrs/flock"
+
+	"github.com/tarnlake/tarn/internal/disk"
 )
 
 type local struct{ root string }
@@ -232,8 +234,9 @@ func syncDir(path string) error {
 }
 
 type localWriter struct {
-	file             *os.File
-	written, started int64
+	file    *os.File
+	written int64
+	back    disk.WriteBack // leaves the final sync little to wait for
 }
 
 func create(path string) (*localWriter, error) {
@@ -242,12 +245,9 @@ func create(path string) (*localWriter, error) {
 }
 
 func (w *localWriter) Write(p []byte) (int, error) {
-	const stride = 8 << 20
 	n, err := w.file.Write(p)
-	if w.written += int64(n); w.written-w.started >= stride {
-		startWriteBack(w.file, w.started, w.written-w.started)
-		w.started = w.written
-	}
+	w.written += int64(n)
+	w.back.Grown(w.file, w.written)
 	return n, err
 }
 

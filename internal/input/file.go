@@ -16,6 +16,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/errs"
 	"github.com/tarnlake/tarn/internal/format/parquet"
 )
@@ -108,7 +109,7 @@ func (f *file) source() (src parquet.Source, release func(), err error) {
 	if err == nil {
 		whole, _, _ := stored.Outer()
 		if handle, ok := whole.(*os.File); ok {
-			src.Soon = func(offset, length int64) { go prefetch(handle, offset, length) }
+			src.Soon = func(offset, length int64) { go disk.Prefetch(handle, offset, length) }
 		}
 	}
 	return src, release, err

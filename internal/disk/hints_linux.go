@@ -1,4 +1,4 @@
-package input
+package disk
 
 import (
 	"os"
@@ -6,11 +6,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// prefetch has the disk start on some bytes of a file. It is only a hint, and ends if f is closed.
-func prefetch(f *os.File, offset, length int64) {
+// Prefetch has the disk start on some bytes of a file. It ends if f is closed.
+func Prefetch(f *os.File, offset, length int64) {
 	const step = 128 << 10 // Linux cuts a request down to the device's read-ahead
 	raw, err := f.SyscallConn()
 	for end := offset + length; offset < end && err == nil; offset += step {
 		err = raw.Control(func(fd uintptr) { _ = unix.Fadvise(int(fd), offset, step, unix.FADV_WILLNEED) })
 	}
+}
+
+func startWriting(f *os.File, offset, length int64) {
+	_ = unix.SyncFileRange(int(f.Fd()), offset, length, unix.SYNC_FILE_RANGE_WRITE)
 }

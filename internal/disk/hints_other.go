@@ -1,0 +1,10 @@
+//go:build !linux
+
+package disk
+
+import "os"
+
+// Prefetch does nothing on this system.
+func Prefetch(*os.File, int64, int64) {}
+
+func startWriting(*os.File, int64, int64) {}
