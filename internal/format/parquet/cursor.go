@@ -89,13 +89,14 @@ func (c *cursor) read(rows int, lend bool) (*shredded, error) {
 		values.fixed = column.Uncleared[byte](rows * min(values.width, 16))[:0]
 	default: // the first values show how much room all need
 		sample := min(rows, 512)
-		values.bytes.Offsets = append(column.Uncleared[int32](rows + 1)[:0], 0)
+		values.bytes.Offsets = column.Uncleared[int32](rows + 1)[:1]
+		values.bytes.Offsets[0] = 0
 		c.advance(int64(sample), out)
 		rows -= sample
 		size := len(values.bytes.Data)
 		if rows > 0 {
 			room := column.Uncleared[byte](size + min((size+size/16)*rows/sample, 64<<20) + shortStep*len(shortText{}))
-			values.bytes.Data = append(room[:0], values.bytes.Data...)
+			values.bytes.Data = room[:copy(room, values.bytes.Data)]
 		}
 	}
 	if rows > 0 {
