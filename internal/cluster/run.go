@@ -60,7 +60,7 @@ func (p Plan) rewriteAll(ctx context.Context, s *snapshot.Snapshot, files filegr
 	for i, group := range p.Groups {
 		files.In(group[0].Partition, first+i).ExpectNew(0, filegroup.Likely(sizeOf(group), files.FileSize))
 	}
-	err := s.Env.Pool.Each(ctx, len(p.Groups), func(ctx context.Context, i int) (err error) {
+	err := files.Each(ctx, len(p.Groups), func(ctx context.Context, files filegroup.Task, i int) (err error) {
 		stats[i], err = r.rewrite(ctx, p.Groups[i], files.In(p.Groups[i][0].Partition, first+i))
 		return err
 	})

@@ -23,7 +23,7 @@ func Run(ctx context.Context, s *snapshot.Snapshot, format *filegroup.Format, me
 		for i, slice := range p.Slices {
 			all[i] = numbered{slice, i}
 		}
-		stats, err = mergeAll(ctx, s, filegroup.Task{Format: format, Commit: tx, Done: done}, merge, all)
+		stats, err = mergeAll(ctx, filegroup.Task{Format: format, Commit: tx, Done: done}, merge, all)
 		return stats, err
 	})
 	return stats, err
@@ -35,12 +35,12 @@ type numbered struct {
 	Number int
 }
 
-func mergeAll(ctx context.Context, s *snapshot.Snapshot, files filegroup.Task, merge Merger, all []numbered) ([]action.WriteStat, error) {
+func mergeAll(ctx context.Context, files filegroup.Task, merge Merger, all []numbered) ([]action.WriteStat, error) {
 	for _, n := range all {
 		files.In(n.Slice.Partition, n.Number).ExpectRewrite(n.Slice)
 	}
 	stats := make([]action.WriteStat, len(all))
-	return stats, s.Env.Pool.Each(ctx, len(all), func(ctx context.Context, i int) (err error) {
+	return stats, files.Each(ctx, len(all), func(ctx context.Context, files filegroup.Task, i int) (err error) {
 		slice := all[i].Slice
 		stats[i], err = merge(ctx, files.In(slice.Partition, all[i].Number), slice)
 		stats[i].LogsCompacted, stats[i].LogBytes = int64(len(slice.Logs)), slice.Size()-slice.Base.Size
@@ -50,7 +50,7 @@ func mergeAll(ctx context.Context, s *snapshot.Snapshot, files filegroup.Task, m
 
 // Job compacts some slices of a data table.
 var Job = remote.Job[[]numbered, remote.Written]{Name: "compact", Work: func(ctx context.Context, w *remote.Worker, all []numbered) (remote.Written, error) {
-	return mergeAll(ctx, w.Snapshot, w.Files(), Rows, all)
+	return mergeAll(ctx, w.Files(), Rows, all)
 }}
 
 func spread(ctx context.Context, stage remote.Stage, all []filegroup.Slice) ([]action.WriteStat, error) {

@@ -31,14 +31,14 @@ func (c Changes) values(name string) arrow.Array {
 	return column.Named(c.Values, name)
 }
 
-// apply returns a column after the changes, and whether they made any difference to it.
-func (c Changes) apply(old arrow.Array, name string) (_ arrow.Array, differs bool) {
+// apply returns a column after the changes.
+func (c Changes) apply(old arrow.Array, name string) arrow.Array {
 	values := c.values(name)
 	if values != nil && column.Identical(old, c.Updated, values) {
 		values = nil
 	}
 	if values == nil && len(c.Deleted) == 0 {
-		return old, false
+		return old
 	}
 	sources, deleted, updated := []arrow.Array{old, values}, c.Deleted, c.Updated
 	if values == nil {
@@ -64,5 +64,5 @@ func (c Changes) apply(old arrow.Array, name string) (_ arrow.Array, differs boo
 		keepUntil(row)
 	}
 	keepUntil(int32(old.Len()))
-	return column.Splice(sources, stretches), true
+	return column.Splice(sources, stretches)
 }

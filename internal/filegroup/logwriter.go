@@ -134,5 +134,5 @@ func (t Task) writeFile(ctx context.Context, marker Marker, write func(io.Writer
 		file.Abort()
 		return 0, err
 	}
-	return size, file.Commit()
+	return size, t.commit(file)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/column"
@@ -75,7 +76,7 @@ func (r Reader) Batch(columns []int, rows index.Range, changes Changes) (_ arrow
 		if arrays[i], err = r.Read(col, rows); err != nil {
 			return nil, err
 		}
-		arrays[i], _ = changes.apply(arrays[i], r.base.field(col).Name)
+		arrays[i] = changes.apply(arrays[i], r.base.field(col).Name)
 	}
 	return column.NewBatch(column.Select(r.base.schema, columns), arrays, int(rows.End-rows.Start)-len(changes.Deleted)), nil
 }
@@ -99,6 +100,24 @@ func (r Reader) Take(columns []int, rows index.Range, chosen []int32, known map[
 		}
 	}
 	return column.NewBatch(column.Select(r.base.schema, columns), arrays, len(chosen)), nil
+}
+
+// holds reports whether a column has the given values at some ascending rows of a range. It decodes
+// a little at a time, around those rows, and leaves r where it is.
+func (r Reader) holds(col int, rows index.Range, at []int32, values arrow.Array) (bool, error) {
+	r = r.Twin()
+	defer r.Close()
+	var places []int32
+	for first, end := 0, 0; first < len(at); first = end {
+		for places = places[:0]; end < len(at) && at[end]-at[first] < searchRows/4; end++ {
+			places = append(places, at[end]-at[first])
+		}
+		old, err := r.Borrow(col, index.Range{Start: rows.Start + int64(at[first]), End: rows.Start + int64(at[end-1]) + 1})
+		if err != nil || !column.Identical(old, places, array.NewSlice(values, int64(first), int64(end))) {
+			return false, err
+		}
+	}
+	return true, nil
 }
 
 // Spans returns the ranges that Take reads.

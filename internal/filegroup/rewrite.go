@@ -142,29 +142,40 @@ func (r *rewrite) encode(ctx context.Context, p patch, wait parallel.Wait) (g gr
 	if err := wait(func() error { return reader.Fetch(r.Columns, p.rows) }); err != nil {
 		return g, err
 	}
-	sameRows := p.rows == r.base.Group(p.group) && len(p.Deleted) == 0
 	for _, col := range r.Columns {
-		name, inFile := r.stored.Field(col).Name, r.base.inFile[col]
-		keep := sameRows && inFile >= 0 && r.base.renames == nil && r.layout.CanCopy(col, r.codec, r.base.Parquet, p.group, inFile)
-		wantKeys, differs := col == schema.RecordKey && r.needKeys, false
-		var a arrow.Array
-		if !keep || p.values(name) != nil || wantKeys {
-			if a, err = reader.Borrow(col, p.rows); err != nil {
-				return g, err
-			}
-			a, differs = p.apply(a, name)
-		}
-		if wantKeys {
-			g.keys = summarize([]arrow.Array{a})
-		}
-		if keep && !differs {
-			g.columns[col], err = reader.pages.Copy(inFile)
-		} else {
-			g.columns[col], err = r.layout.Encode(col, r.codec, a)
-		}
-		if err != nil {
+		if err := r.encodeColumn(reader, p, col, &g); err != nil {
 			return g, err
 		}
 	}
 	return g, nil
+}
+
+func (r *rewrite) encodeColumn(fetched Reader, p patch, col int, g *group) (err error) {
+	name, inFile := r.stored.Field(col).Name, r.base.inFile[col]
+	wantKeys, values := col == schema.RecordKey && r.needKeys, p.values(name)
+	keep := p.rows == r.base.Group(p.group) && len(p.Deleted) == 0 &&
+		inFile >= 0 && r.base.renames == nil && r.layout.CanCopy(col, r.codec, r.base.Parquet, p.group, inFile)
+	if keep && values != nil {
+		if keep, err = fetched.holds(col, p.rows, p.Updated, values); err != nil {
+			return err
+		}
+	}
+	reader := fetched.Twin()
+	defer reader.Close() // so that the next column has the same buffers, which are in the cache
+	var a arrow.Array
+	if !keep || wantKeys {
+		if a, err = reader.Borrow(col, p.rows); err != nil {
+			return err
+		}
+		a = p.apply(a, name)
+	}
+	if wantKeys {
+		g.keys = summarize([]arrow.Array{a})
+	}
+	if keep {
+		g.columns[col], err = reader.pages.Copy(inFile)
+	} else {
+		g.columns[col], err = r.layout.Encode(col, r.codec, a)
+	}
+	return err
 }

@@ -2,11 +2,8 @@ package filegroup
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"path"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/format/action"
@@ -24,6 +21,8 @@ type Task struct {
 	Number    int         // unique in the commit
 	Bucket    string      // if set, the 8 digits that begin the id of the one new group, which takes all rows
 	Done      func(int64) // is told of rows written
+
+	backlog *backlog // may be nil
 }
 
 // In returns the task with another partition and number.
@@ -33,39 +32,38 @@ func (t Task) In(partition string, number int) Task {
 }
 
 // Append writes rows to new file groups, each filled to the file size. cut may be nil.
-func (t Task) Append(ctx context.Context, rows column.Batches, cut Cut) ([]action.WriteStat, error) {
-	var w *writer
-	var closing errgroup.Group // one file is synced while the next is written
-	defer func() {
-		w.abort()
-		_ = closing.Wait() // there is an error already, or it was waited for
-	}()
-	var stats []action.WriteStat
-	begun := 0
-	finish := func() error {
-		if err := closing.Wait(); w == nil || err != nil {
-			return err
-		}
-		full := w
-		w = nil
-		closing.Go(func() error {
-			stat, err := full.close(nil)
-			stat.Inserts = stat.Rows
-			stats = append(stats, stat)
+func (t Task) Append(ctx context.Context, rows column.Batches, cut Cut) (stats []action.WriteStat, err error) {
+	if t.backlog == nil {
+		err = t.committingBehind(ctx, 1, func(ctx context.Context, t Task) (err error) {
+			stats, err = t.Append(ctx, rows, cut)
 			return err
 		})
-		return nil
+		if err != nil {
+			return nil, err
+		}
+		return stats, nil
+	}
+	var w *writer
+	defer func() { w.abort() }()
+	finish := func() error {
+		if w == nil {
+			return nil
+		}
+		stat, err := w.close(nil)
+		stat.Inserts = stat.Rows
+		stats, w = append(stats, stat), nil
+		return err
 	}
 	for g, err := range t.groups(ctx, rows, cut) {
 		if err == nil && w != nil && t.Bucket == "" && w.size+g.size() > t.FileSize+t.FileSize/32 {
 			err = finish()
 		}
 		if err == nil && w == nil {
+			begun := len(stats)
 			if begun > 0 && !t.Commit.Marked(t.newFile(begun)) { // so that N files are marked in log N steps
 				t.ExpectNew(begun, 4*begun+8)
 			}
 			w, err = t.create(ctx, t.newFile(begun), nil, int64(g.rows)*(t.FileSize+t.FileSize/32)/g.size())
-			begun++
 		}
 		if err == nil {
 			err = w.append(ctx, g)
@@ -74,7 +72,7 @@ func (t Task) Append(ctx context.Context, rows column.Batches, cut Cut) ([]actio
 			return nil, err
 		}
 	}
-	if err := cmp.Or(finish(), closing.Wait()); err != nil {
+	if err := finish(); err != nil {
 		return nil, err
 	}
 	return stats, nil
@@ -166,7 +164,7 @@ func (w *writer) close(keyValues map[string][]byte) (action.WriteStat, error) {
 	}
 	file := w.file
 	w.file, w.stat.Size, w.stat.Written = nil, w.pages.Size(), w.pages.Size()
-	return w.stat, file.Commit()
+	return w.stat, w.task.commit(file)
 }
 
 // abort gives up on a file that is still open. w may be nil.

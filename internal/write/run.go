@@ -28,17 +28,21 @@ func (j *job) run(ctx context.Context, p plan) (Result, error) {
 }
 
 func (j *job) runTasks(ctx context.Context, p plan, files filegroup.Task) ([]action.WriteStat, error) {
-	stats, outs := make([][]action.WriteStat, len(p.tasks)), make([]filegroup.Task, len(p.tasks))
-	for i, task := range p.tasks {
-		outs[i] = files.In(task.Partition, task.number)
-		outs[i].Bucket = task.bucket
-		p.expect(task, outs[i])
+	for _, task := range p.tasks {
+		p.expect(task, task.place(files))
 	}
-	err := j.snapshot.Env.Pool.Each(ctx, len(p.tasks), func(ctx context.Context, i int) (err error) {
-		stats[i], err = j.runTask(ctx, p.tasks[i], outs[i])
+	stats := make([][]action.WriteStat, len(p.tasks))
+	err := files.Each(ctx, len(p.tasks), func(ctx context.Context, files filegroup.Task, i int) (err error) {
+		stats[i], err = j.runTask(ctx, p.tasks[i], p.tasks[i].place(files))
 		return err
 	})
 	return slices.Concat(stats...), err
+}
+
+// place returns where the task writes among the files of a commit.
+func (t Task) place(files filegroup.Task) filegroup.Task {
+	files.Bucket = t.bucket
+	return files.In(t.Partition, t.number)
 }
 
 // expect announces the files of a task, so that all are marked in one step.
