@@ -3,6 +3,7 @@ package column
 import (
 	"encoding/binary"
 	"math/bits"
+	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 )
@@ -47,17 +48,23 @@ func (s *Sieve) Skip(src []byte, length int) (n int) {
 	if length < 8 {
 		return 0
 	}
-	for words := s.words; len(src)-4 >= length; n++ {
-		text := src[4 : 4+length]
-		if binary.LittleEndian.Uint32(src) != uint32(length) || passes(words, printOfLong(text)) {
+	words, start := s.words, unsafe.Pointer(unsafe.SliceData(src)) // checks of bounds would double the time
+	if len(words) == 0 {
+		return 0
+	}
+	for at, last := 0, len(src)-4-length; at <= last; at, n = at+4+length, n+1 {
+		head, end := (*[12]byte)(unsafe.Add(start, at)), (*[8]byte)(unsafe.Add(start, at+length-4))
+		if binary.LittleEndian.Uint32(head[:]) != uint32(length) || passes(words, printOfEnds(head[4:], end[:])) {
 			break
 		}
-		src = src[4+length:]
 	}
 	return n
 }
 
-func passes(words []uint64, p uint64) bool { return bitsOf(p)&^*wordOf(words, p) == 0 }
+func passes(words []uint64, p uint64) bool {
+	word := *wordOf(words, p)
+	return word&(1<<(p>>32&63)) != 0 && word&(1<<(p>>38&63)) != 0
+}
 
 func wordOf(words []uint64, p uint64) *uint64 { return &words[int(p>>44)&(len(words)-1)] }
 
@@ -68,7 +75,7 @@ const printMix = 0x9e3779b97f4a7c15
 
 func printOf(text []byte) (p uint64) {
 	if len(text) >= 8 {
-		return printOfLong(text)
+		return printOfEnds(text, text[len(text)-8:])
 	}
 	for _, c := range text {
 		p = p<<8 | uint64(c)
@@ -76,6 +83,6 @@ func printOf(text []byte) (p uint64) {
 	return p * printMix
 }
 
-func printOfLong(text []byte) uint64 {
-	return (bits.ReverseBytes64(binary.LittleEndian.Uint64(text)*printMix) ^ binary.BigEndian.Uint64(text[len(text)-8:])) * printMix
+func printOfEnds(first, last []byte) uint64 {
+	return (bits.ReverseBytes64(binary.LittleEndian.Uint64(first)*printMix) ^ binary.BigEndian.Uint64(last)) * printMix
 }

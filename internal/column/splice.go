@@ -35,7 +35,7 @@ func Splice(sources []arrow.Array, stretches []Stretch) arrow.Array {
 		return values.Array(t, valid)
 	}
 	width, values := Width(t), each(sources, Raw)
-	out := make([]byte, 0, rows*width)
+	out := Uncleared[byte](rows * width)[:0]
 	for _, s := range stretches {
 		out = append(out, values[s.Source][int(s.Start)*width:int(s.End)*width]...)
 	}
@@ -50,7 +50,7 @@ func spliceBytes(sources []Bytes, stretches []Stretch, rows int) Bytes {
 	if size > math.MaxInt32 {
 		panic("column: more than 2 GiB of text in one batch")
 	}
-	out := NewBytes(rows, size)
+	out := Bytes{Offsets: append(Uncleared[int32](rows + 1)[:0], 0), Data: Uncleared[byte](size)[:0]}
 	for _, s := range stretches {
 		out.Extend(&sources[s.Source], int(s.Start), int(s.End))
 	}

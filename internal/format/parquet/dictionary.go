@@ -2,6 +2,8 @@ package parquet
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math/bits"
 
 	"github.com/zeebo/xxh3"
 
@@ -13,11 +15,14 @@ const (
 	dictionaryEntries = 1 << (dictionaryBits - 1)
 	dictionaryBytes   = 1 << 20
 	dictionaryTrial   = 2048 // values after which a column of nearly all distinct ones is given up
+
+	goldenRatio = 0x9E3779B97F4A7C15 // of 2^64; to multiply by it spreads numbers evenly
 )
 
 // dictionary finds the distinct values of a chunk.
 type dictionary struct {
 	firsts  []int32 // for each entry, the position of a value that equals it
+	heads   []head  // for each entry that is a text
 	indices []int32 // for each value, its entry
 	seen    [dictionaryEntries]bool
 	slots   [1 << dictionaryBits]uint16
@@ -50,7 +55,7 @@ func (d *dictionary) add(slot uint16, i int) bool {
 
 func addFixed[T uint32 | uint64](d *dictionary, values []T) bool {
 	for i, v := range values {
-		slot := uint16(uint64(v) * 0x9E3779B97F4A7C15 >> (64 - dictionaryBits))
+		slot := uint16(uint64(v) * goldenRatio >> (64 - dictionaryBits))
 		for d.slots[slot] != 0 && values[d.firsts[d.slots[slot]-1]] != v {
 			slot++
 		}
@@ -62,27 +67,59 @@ func addFixed[T uint32 | uint64](d *dictionary, values []T) bool {
 	return true
 }
 
+// head is the length and the first bytes of a text, padded with zeros: all of most texts that repeat.
+type head struct{ length, a, b, c uint64 }
+
+const headSize = 24
+
+// headMasks has, from position headSize-n on, the mask for a text of n bytes.
+var headMasks = [2 * headSize]byte(append(bytes.Repeat([]byte{0xFF}, headSize), make([]byte, headSize)...))
+
 func (d *dictionary) addBytes(values column.Bytes) bool {
 	if first := values.At(0); values.Same() {
 		clear(d.indices)
 		d.firsts = append(d.firsts, 0)
 		return len(first) <= dictionaryBytes
 	}
-	size := 0
-	for i := range d.indices {
-		v := values.At(i)
-		slot := uint16(xxh3.Hash(v))
-		for d.slots[slot] != 0 && !bytes.Equal(values.At(int(d.firsts[d.slots[slot]-1])), v) {
-			slot++
+	d.heads = d.heads[:0]
+	le, size, indices := binary.LittleEndian, 0, d.indices
+	var padded [headSize]byte
+	for i := range indices {
+		v, text := values.At(i), &padded
+		if cap(v) >= headSize {
+			text = (*[headSize]byte)(v[:headSize])
+		} else {
+			copy(padded[:], v)
 		}
-		if d.slots[slot] == 0 {
+		mask := (*[headSize]byte)(headMasks[headSize-min(len(v), headSize):])
+		h := head{uint64(len(v)), le.Uint64(text[:]) & le.Uint64(mask[:]), le.Uint64(text[8:]) & le.Uint64(mask[8:]), le.Uint64(text[16:]) & le.Uint64(mask[16:])}
+		slot := h.slot()
+		if len(v) > headSize {
+			slot = uint16(xxh3.Hash(v))
+		}
+		entry := d.slots[slot]
+		for entry != 0 && (h.differs(&d.heads[entry-1]) || len(v) > headSize && !bytes.Equal(values.At(int(d.firsts[entry-1])), v)) {
+			slot++
+			entry = d.slots[slot]
+		}
+		if entry == 0 {
 			if size += len(v); size > dictionaryBytes || !d.add(slot, i) {
 				return false
 			}
+			d.heads, entry = append(d.heads, h), d.slots[slot]
 		}
-		d.indices[i] = int32(d.slots[slot] - 1)
+		indices[i] = int32(entry - 1)
 	}
 	return true
+}
+
+func (h head) differs(other *head) bool {
+	return (h.length^other.length)|(h.a^other.a)|(h.b^other.b)|(h.c^other.c) != 0
+}
+
+func (h head) slot() uint16 {
+	high, low := bits.Mul64(h.a^0xC2B2AE3D27D4EB4F, h.b^0x165667B19E3779F9^h.length)
+	return uint16((high ^ low ^ h.c) * goldenRatio >> (64 - dictionaryBits))
 }
 
 // distinct calls visit for one of each distinct value among those in [from, to).

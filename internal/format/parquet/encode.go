@@ -2,7 +2,6 @@ package parquet
 
 import (
 	"encoding/binary"
-	"hash/crc32"
 	"math/bits"
 	"slices"
 	"sync"
@@ -136,8 +135,10 @@ func (s *striped) pageEnd(p position, l *leaf, v dense) position {
 		}
 		return int(v.bytes.Offsets[to] - v.bytes.Offsets[from])
 	}
-	if n := min(pageRows, s.entries-p.entry); s.defs == nil && size(p.value, p.value+n) <= pageBytes {
-		return position{p.entry + n, p.row + n, p.value + n}
+	if n := min(pageRows, s.entries-p.entry); l.rep == 0 {
+		if values := s.present(p.entry, p.entry+n, l); size(p.value, p.value+values) <= pageBytes {
+			return position{p.entry + n, p.row + n, p.value + values}
+		}
 	}
 	end := p
 	for ; end.entry < s.entries; end.entry++ {
@@ -152,6 +153,17 @@ func (s *striped) pageEnd(p position, l *leaf, v dense) position {
 		}
 	}
 	return end
+}
+
+// present counts the values among entries [from, to).
+func (s *striped) present(from, to int, l *leaf) int {
+	n := to - from
+	if s.defs != nil {
+		for _, def := range s.defs[from:to] {
+			n += int((def - int32(l.def)) >> 31) // a branch could not be predicted
+		}
+	}
+	return n
 }
 
 // appendLevels writes levels [from, to) after their length. Nil levels are all the greatest.
@@ -219,7 +231,7 @@ func (b *chunkBuilder) addPage(h pageHeader) {
 			b.untried = pagesUntried
 		}
 	}
-	h.size, h.storedSize, h.crc = len(b.body), len(b.small)+len(rest), crc32.Update(crc32.ChecksumIEEE(b.small), crc32.IEEETable, rest)
+	h.size, h.storedSize, h.crc = len(b.body), len(b.small)+len(rest), checksum(checksum(0, b.small), rest)
 	e := encoder{buf: b.out}
 	e.body(func() { h.encode(&e) })
 	b.chunk.uncompressed += int64(len(e.buf) - len(b.out) + h.size)

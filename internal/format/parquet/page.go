@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"hash/crc32"
 	"math"
 	"math/bits"
 	"slices"
@@ -33,7 +32,7 @@ type page struct {
 
 // open checks and decompresses a page. The levels of a version 2 page are returned apart.
 func (p *page) open(h *pageHeader, stored []byte, codec Codec) (levels, body []byte, err error) {
-	if h.hasCRC && crc32.ChecksumIEEE(stored) != h.crc {
+	if h.hasCRC && checksum(0, stored) != h.crc {
 		return nil, nil, errors.New("a page fails its checksum")
 	}
 	apart := h.levelSizes[0] + h.levelSizes[1]
