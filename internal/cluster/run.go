@@ -115,9 +115,9 @@ func (r runner) write(ctx context.Context, rows column.Batches, out filegroup.Ta
 	if err := sorted.Finish(ctx); err != nil {
 		return nil, err
 	} else if r.curved() {
-		return out.Append(ctx, sorted.All(ctx), cutAtCell)
+		return out.Append(ctx, sorted.Drain(ctx), cutAtCell)
 	}
-	return out.Append(ctx, sorted.All(ctx), nil)
+	return out.Append(ctx, sorted.Drain(ctx), nil)
 }
 
 // curved reports whether rows follow a curve. Along one column every curve is a plain sort, which is exact.

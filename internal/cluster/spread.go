@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"bytes"
 	"context"
 	"slices"
 
@@ -119,7 +118,7 @@ var sendJob = remote.Job[readTask, bool]{Name: "send rows to their ranges", Work
 	r, request := t.runner(w)
 	var sample arrow.RecordBatch
 	if len(t.Sample) > 0 {
-		if sample, err = column.Unmarshal(bytes.NewReader(t.Sample)); err != nil {
+		if sample, err = column.Unmarshal(t.Sample); err != nil {
 			return false, err
 		}
 	}
@@ -206,7 +205,7 @@ func (s *spreader) sort(ctx context.Context, groups [][]filegroup.Slice) error {
 func (s *spreader) divide(group []filegroup.Slice, reads []readTask, samples [][]byte, ranges []rangeTask) ([]rangeTask, error) {
 	var parts []arrow.RecordBatch
 	for _, data := range slices.DeleteFunc(slices.Clone(samples), func(data []byte) bool { return len(data) == 0 }) {
-		part, err := column.Unmarshal(bytes.NewReader(data))
+		part, err := column.Unmarshal(data)
 		if err != nil {
 			return nil, err
 		}

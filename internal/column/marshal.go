@@ -2,79 +2,152 @@ package column
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
-	"io"
+	"math"
 	"slices"
-	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 )
 
-// A column of strings that is an earlier one again, or has one value throughout, is stored as nulls
-// without a type. The last entry of its metadata then has one of these keys.
-const (
-	keyTwin  = "twin"  // the number of the earlier column
-	keyValue = "value" // the value
-)
+// A marshalled batch goes to a temporary file or to another task of the same program, and is never kept.
+// Integers are 8 bytes, little-endian, and a blob follows its length.
+//
+//	batch  = blob(Arrow stream: the schema) | rows | blob(Arrow stream: the columns not packed) | columns | 8 zeros
+//	column = the first column that is the same array | if that is this one and it is packed: blob(validity) | values
+//
+// pack.go has the values.
 
-// Marshal returns a batch of table types as an Arrow stream of its own, for Unmarshal in this same program.
+var errDamaged = errors.New("a stored batch is damaged")
+
+// Marshal returns a batch of table types as bytes.
 func Marshal(batch arrow.RecordBatch) ([]byte, error) {
-	batch = abridge(batch)
-	out := bytes.NewBuffer(Uncleared[byte](int(Size(batch)) + 256*int(batch.NumCols()+1))[:0])
-	w := ipc.NewWriter(out, ipc.WithSchema(batch.Schema()))
-	err := errors.Join(w.Write(batch), w.Close())
+	head, err := arrowStream(batch.Schema())
+	if err != nil {
+		return nil, err
+	}
+	var rest []byte
+	if others := unpacked(batch.Schema()); others != nil {
+		arrays := make([]arrow.Array, len(others))
+		for i, col := range others {
+			arrays[i] = batch.Column(col)
+		}
+		part := NewBatch(Select(batch.Schema(), others), arrays, int(batch.NumRows()))
+		if rest, err = arrowStream(part.Schema(), part); err != nil {
+			return nil, err
+		}
+	}
+	out := Uncleared[byte](int(Size(batch)) + len(head) + len(rest))[:0]
+	out = appendBlob(appendInteger(appendBlob(out, head), uint64(batch.NumRows())), rest)
+	for i, a := range batch.Columns() {
+		first := slices.Index(batch.Columns(), a)
+		if out = appendInteger(out, uint64(first)); first == i && packs(a.DataType()) {
+			out = pack(appendBlob(out, validityOf(a).Bits), a)
+		}
+	}
+	return appendInteger(out, 0), nil
+}
+
+// unpacked returns the positions of the columns that are left to Arrow.
+func unpacked(schema *arrow.Schema) (columns []int) {
+	for i := range schema.NumFields() {
+		if !packs(schema.Field(i).Type) {
+			columns = append(columns, i)
+		}
+	}
+	return columns
+}
+
+func arrowStream(schema *arrow.Schema, batches ...arrow.RecordBatch) (_ []byte, err error) {
+	var out bytes.Buffer
+	w := ipc.NewWriter(&out, ipc.WithSchema(schema))
+	for _, batch := range batches {
+		out.Grow(int(Size(batch)))
+		err = errors.Join(err, w.Write(batch))
+	}
+	err = errors.Join(err, w.Close())
 	return out.Bytes(), err
 }
 
-func abridge(batch arrow.RecordBatch) arrow.RecordBatch {
-	fields, columns := batch.Schema().Fields(), slices.Clone(batch.Columns())
-	for i, a := range batch.Columns() {
-		if a.DataType().ID() != arrow.STRING {
-			continue
-		}
-		key, entry := keyTwin, ""
-		if twin := slices.Index(batch.Columns(), a); twin < i {
-			entry = strconv.Itoa(twin)
-		} else if value, ok := soleValue(BytesOf(a)); ok && a.NullN() == 0 {
-			key, entry = keyValue, string(value)
-		} else {
-			continue
-		}
-		f := &fields[i]
-		f.Metadata = arrow.NewMetadata(append(slices.Clip(f.Metadata.Keys()), key), append(slices.Clip(f.Metadata.Values()), entry))
-		f.Type, columns[i] = arrow.Null, array.NewNull(a.Len())
+// Unmarshal is the inverse of Marshal. The batch shares no memory with data.
+func Unmarshal(data []byte) (arrow.RecordBatch, error) {
+	in := &unpacker{rest: data}
+	head, err := ipc.NewReader(bytes.NewReader(in.blob()))
+	if err != nil {
+		return nil, err
 	}
-	return NewBatch(arrow.NewSchema(fields, new(batch.Schema().Metadata())), columns, int(batch.NumRows()))
+	rows, others := in.integer(), []arrow.Array(nil)
+	if stream := in.blob(); len(stream) > 0 {
+		r, err := ipc.NewReader(bytes.NewReader(stream))
+		if err != nil {
+			return nil, err
+		}
+		batch, err := r.Read()
+		if err != nil {
+			return nil, err
+		}
+		others = batch.Columns()
+	}
+	if rows > math.MaxInt32 || len(others) != len(unpacked(head.Schema())) {
+		return nil, errDamaged
+	}
+	return in.batch(head.Schema(), int(rows), others)
 }
 
-// Unmarshal is the inverse of Marshal.
-func Unmarshal(data io.Reader) (arrow.RecordBatch, error) {
-	r, err := ipc.NewReader(data)
-	if err != nil {
-		return nil, err
-	}
-	batch, err := r.Read()
-	if err != nil {
-		return nil, err
-	}
-	fields, columns, rows := batch.Schema().Fields(), slices.Clone(batch.Columns()), int(batch.NumRows())
-	for i := range fields {
-		f := &fields[i]
-		keys, entries, last := f.Metadata.Keys(), f.Metadata.Values(), f.Metadata.Len()-1
-		if f.Type.ID() != arrow.NULL || last < 0 {
-			continue
+func (in *unpacker) batch(schema *arrow.Schema, rows int, others []arrow.Array) (arrow.RecordBatch, error) {
+	columns := make([]arrow.Array, schema.NumFields())
+	for i := range columns {
+		t := schema.Field(i).Type
+		switch first := in.integer(); {
+		case !packs(t):
+			columns[i], others = others[0], others[1:]
+		case first < uint64(i):
+			columns[i] = columns[first]
+		default:
+			columns[i] = in.values(t, rows, in.validity(rows))
 		}
-		f.Type, f.Metadata = arrow.BinaryTypes.String, arrow.NewMetadata(keys[:last], entries[:last])
-		if keys[last] == keyValue {
-			values := Repeated([]byte(entries[last]), rows)
-			columns[i] = values.Array(f.Type, Validity{})
-		} else if twin, err := strconv.Atoi(entries[last]); err == nil && twin >= 0 && twin < i {
-			columns[i] = columns[twin]
-		} else {
-			return nil, errors.New("a stored batch is damaged")
+		if in.damaged || columns[i].Len() != rows || !arrow.TypeEqual(columns[i].DataType(), t) {
+			return nil, errDamaged
 		}
 	}
-	return NewBatch(arrow.NewSchema(fields, new(batch.Schema().Metadata())), columns, rows), nil
+	return NewBatch(schema, columns, rows), nil
+}
+
+func appendInteger(dst []byte, n uint64) []byte { return binary.LittleEndian.AppendUint64(dst, n) }
+func appendBlob(dst, blob []byte) []byte {
+	return append(appendInteger(dst, uint64(len(blob))), blob...)
+}
+
+// unpacker reads a marshalled batch. What it returns once it is damaged means nothing.
+type unpacker struct {
+	rest    []byte
+	damaged bool
+}
+
+// take returns the next bytes, which eight more follow.
+func (in *unpacker) take(n uint64) (taken []byte) {
+	if in.damaged = in.damaged || len(in.rest) < 8 || n > uint64(len(in.rest)-8); !in.damaged {
+		taken, in.rest = in.rest[:n], in.rest[n:]
+	}
+	return taken
+}
+
+func (in *unpacker) integer() uint64 {
+	if b := in.take(8); b != nil {
+		return binary.LittleEndian.Uint64(b)
+	}
+	return 0
+}
+
+func (in *unpacker) blob() []byte { return in.take(in.integer()) }
+
+func (in *unpacker) validity(rows int) Validity {
+	bits := slices.Clone(in.blob())
+	if len(bits) != (rows+7)/8 {
+		in.damaged = in.damaged || len(bits) > 0
+		return Validity{}
+	}
+	return Validity{bits, rows - bitutil.CountSetBits(bits, 0, rows)}
 }

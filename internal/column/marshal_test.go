@@ -1,8 +1,12 @@
 package column_test
 
 import (
-	"bytes"
+	"encoding/binary"
+	"fmt"
+	"math"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -34,7 +38,7 @@ func TestMarshalStoresTwinsAndConstantsOnce(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		back, err := column.Unmarshal(bytes.NewReader(data))
+		back, err := column.Unmarshal(data)
 		if err != nil || !back.Schema().Equal(batch.Schema()) {
 			t.Fatalf("%d rows: got %v, %v", batch.NumRows(), back, err)
 		}
@@ -44,6 +48,61 @@ func TestMarshalStoresTwinsAndConstantsOnce(t *testing.T) {
 	if without, _ := column.Marshal(plain); len(with)-len(without) > rows {
 		t.Errorf("four such columns take %d bytes", len(with)-len(without))
 	}
+}
+
+func TestMarshalDropsWhatValuesShare(t *testing.T) {
+	const rows = 1000
+	numbers := func(value func(i int64) int64) arrow.Array {
+		values := make([]int64, rows)
+		for i := range values {
+			values[i] = value(int64(i))
+		}
+		return column.FromValues(arrow.PrimitiveTypes.Int64, values, column.Validity{})
+	}
+	for name, c := range map[string]struct {
+		a     arrow.Array
+		bytes int // of a row
+	}{
+		"times":           {numbers(func(i int64) int64 { return 1_700_000_000_000 + 60*i }), 2},
+		"around zero":     {numbers(func(i int64) int64 { return i%200 - 100 }), 1},
+		"both extremes":   {numbers(func(i int64) int64 { return math.MaxInt64 + i%2 }), 8},
+		"a prefix":        {textsOf(rows, func(i int) string { return fmt.Sprintf("20240101_%03d", i) }), 3},
+		"a long one":      {textsOf(rows, func(i int) string { return strings.Repeat("p", 70) + strings.Repeat("q", i%3) }), 2},
+		"long rests":      {textsOf(rows, func(i int) string { return "ticket " + strings.Repeat(fmt.Sprint(i%10), 60) }), 60},
+		"or empty":        {textsOf(rows, func(i int) string { return strings.Repeat("ticket", i%2) }), 1},
+		"empty, or twice": {textsOf(rows, func(i int) string { return strings.Repeat("ticket", []int{1, 0, 2, 1}[i%4]) }), 3},
+		"all but the end": {textsOf(rows, func(i int) string { return "ticket"[i/(rows-1):] }), 7},
+	} {
+		batch := column.NewBatch(arrow.NewSchema([]arrow.Field{{Name: "a", Type: c.a.DataType()}}, nil), []arrow.Array{c.a}, rows)
+		data, err := column.Marshal(batch)
+		if err != nil || len(data) > c.bytes*rows+400 {
+			t.Errorf("%s: %d bytes, %v", name, len(data), err)
+		}
+		back, err := column.Unmarshal(data)
+		if clear(data); err != nil {
+			t.Fatal(name, err)
+		}
+		columntest.Equal(t, name, columntest.Lines(back), columntest.Lines(batch))
+	}
+}
+
+// The schema and the number of rows stay whole: Arrow parses the one, and the other sizes the arrays.
+func FuzzUnmarshal(f *testing.F) {
+	const rows = 20
+	flat, _ := schema.ParseSQL("i int, l long, d decimal(38,2), s string")
+	batch := columntest.Random(rand.New(rand.NewPCG(1, 2)), flat, rows)
+	numbered := textsOf(rows, func(i int) string { return fmt.Sprint("row number ", i) })
+	fields := append(flat.Fields(), arrow.Field{Name: "t", Type: numbered.DataType()})
+	data, _ := column.Marshal(column.NewBatch(arrow.NewSchema(fields, nil), append(batch.Columns(), numbered), rows))
+	head := 24 + int(binary.LittleEndian.Uint64(data))
+	for cut := head; cut <= len(data); cut += 1 + (len(data)-cut)/4 {
+		f.Add(data[head:cut])
+	}
+	f.Fuzz(func(t *testing.T, columns []byte) {
+		if back, err := column.Unmarshal(slices.Concat(data[:head], columns)); err == nil && len(columntest.Lines(back)) != rows {
+			t.Errorf("got %d rows", back.NumRows())
+		}
+	})
 }
 
 func TestGatheringColumnsOfOneValue(t *testing.T) {

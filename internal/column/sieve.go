@@ -17,7 +17,7 @@ type Sieve struct {
 // NewSieve returns nil unless values are strings or bytes, and few enough for the processor's cache.
 func NewSieve(values arrow.Array) *Sieve {
 	const leastBits, mostValues = 10, 1 << 20
-	if id := values.DataType().ID(); id != arrow.STRING && id != arrow.BINARY || values.Len() > mostValues {
+	if !isText(values.DataType()) || values.Len() > mostValues {
 		return nil
 	}
 	s, texts := &Sieve{make([]uint64, 1<<max(leastBits, bits.Len(uint(values.Len()))-2))}, BytesOf(values)

@@ -19,7 +19,7 @@ func Splice(sources []arrow.Array, stretches []Stretch) arrow.Array {
 	for _, s := range stretches {
 		rows += int(s.End - s.Start)
 	}
-	isBytes := t.ID() == arrow.STRING || t.ID() == arrow.BINARY
+	isBytes := isText(t)
 	if rows <= short*len(stretches) || Width(t) == 0 && !isBytes {
 		refs := make([]Ref, 0, rows)
 		for _, s := range stretches {

@@ -15,6 +15,11 @@ func Prefetch(f *os.File, offset, length int64) {
 	}
 }
 
+// Discard frees some bytes of a file that are never to be read again, on the disk and in its cache.
+func Discard(f *os.File, offset, length int64) {
+	_ = unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, offset, length)
+}
+
 func startWriting(f *os.File, offset, length int64) {
 	_ = unix.SyncFileRange(int(f.Fd()), offset, length, unix.SYNC_FILE_RANGE_WRITE)
 }

@@ -7,4 +7,7 @@ import "os"
 // Prefetch does nothing on this system.
 func Prefetch(*os.File, int64, int64) {}
 
+// Discard does nothing on this system.
+func Discard(*os.File, int64, int64) {}
+
 func startWriting(*os.File, int64, int64) {}

@@ -1,7 +1,6 @@
 package remote
 
 import (
-	"bytes"
 	"encoding/binary"
 	"io"
 	"slices"
@@ -12,8 +11,8 @@ import (
 	"github.com/tarnlake/tarn/internal/column"
 )
 
-// A block in a shuffle is 8 bytes that give its place among all blocks, and then a batch as an Arrow
-// stream, compressed. The place is the stage, the task and a count.
+// A block in a shuffle is 8 bytes that give its place among all blocks, and then a marshalled
+// batch, compressed. The place is the stage, the task and a count.
 const (
 	placeBytes = 8
 	countBits  = 28
@@ -33,7 +32,7 @@ func parseBlock(block []byte) (arrow.RecordBatch, error) {
 	if err != nil {
 		return nil, err
 	}
-	return column.Unmarshal(bytes.NewReader(data))
+	return column.Unmarshal(data)
 }
 
 // sender collects rows for the tasks of the next stage, so that its blocks are not too small. It is not

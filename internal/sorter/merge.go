@@ -13,7 +13,8 @@ import (
 // head is the next row of a run.
 type head struct {
 	run      int // its place among the runs, which breaks ties
-	blocks   run // not yet read
+	blocks   run // from the first that it needs
+	taken    int // of the blocks
 	batch    arrow.RecordBatch
 	numbers  []uint64
 	texts    column.Bytes
@@ -47,7 +48,7 @@ type place struct {
 
 // merger is a heap of the runs that have rows left.
 type merger struct {
-	spill       *spill
+	reader
 	first, last uint64
 	heads       []head // by run
 	heap        []place
@@ -56,14 +57,14 @@ type merger struct {
 // load moves h to its next block that has rows in range, if there is one.
 func (m *merger) load(h *head) (ok bool, err error) {
 	for h.row == h.end {
-		if len(h.blocks) == 0 || h.blocks[0].first > m.last {
+		if h.taken == len(h.blocks) || h.blocks[h.taken].first > m.last {
 			return false, nil
 		}
-		if h.batch, err = m.spill.read(h.blocks[0]); err != nil {
+		if h.batch, err = m.read(h.blocks, h.taken); err != nil {
 			return false, err
 		}
 		h.row, h.end, h.source = 0, int(h.batch.NumRows()), -1
-		h.rowSize, h.blocks = column.Size(h.batch)/h.batch.NumRows(), h.blocks[1:]
+		h.rowSize, h.taken = column.Size(h.batch)/h.batch.NumRows(), h.taken+1
 		if numbered(h.batch) {
 			h.numbers = Keys(h.batch)
 			h.row, h.end = within(h.numbers, m.first, m.last)
@@ -137,10 +138,12 @@ func (m *merger) next(batchBytes int64) (job, error) {
 	return func() arrow.RecordBatch { return column.NewBatchGatherer(sources)(refs) }, nil
 }
 
-// merge merges the rows of some runs whose numeric keys are from first to last.
-func (s *Sorter) merge(runs []run, first, last uint64, batchBytes int64) jobs {
+// merge merges the rows of some runs whose numeric keys are from first to last. With discard, it is
+// the last to read them.
+func (s *Sorter) merge(runs []run, first, last uint64, batchBytes int64, discard bool) jobs {
 	return func(yield func(job, error) bool) {
-		m := merger{spill: &s.spill, first: first, last: last, heads: make([]head, len(runs))}
+		m := merger{reader: reader{spill: &s.spill, discard: discard}, first: first, last: last, heads: make([]head, len(runs))}
+		defer m.hints.Wait()
 		for i, r := range runs {
 			h := &m.heads[i]
 			*h = head{run: i, blocks: r[sort.Search(len(r), func(b int) bool { return r[b].last >= first }):]}

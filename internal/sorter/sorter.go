@@ -128,7 +128,7 @@ func (s *Sorter) Finish(ctx context.Context) error {
 			at = 0
 		}
 		n := min(fanIn, len(s.runs)-at, len(s.runs)-fanIn+1)
-		merged, err := s.spill.write(ctx, s.env.Pool, s.merge(s.runs[at:at+n], 0, math.MaxUint64, blockBytes))
+		merged, err := s.spill.write(ctx, s.env.Pool, s.merge(s.runs[at:at+n], 0, math.MaxUint64, blockBytes, true))
 		if err != nil {
 			return err
 		}
@@ -167,10 +167,19 @@ func (s *Sorter) All(ctx context.Context) column.Batches { return s.Range(ctx, 0
 
 // Range returns, in order, the rows whose numeric key is from first to last, both included.
 func (s *Sorter) Range(ctx context.Context, first, last uint64) column.Batches {
+	return s.read(ctx, first, last, false)
+}
+
+// Drain is All for the only reader, behind which the temporary file shrinks.
+func (s *Sorter) Drain(ctx context.Context) column.Batches {
+	return s.read(ctx, 0, math.MaxUint64, true)
+}
+
+func (s *Sorter) read(ctx context.Context, first, last uint64, discard bool) column.Batches {
 	size := s.env.GroupBytes() / 8
 	jobs := s.fromMemory(first, last, size)
 	if len(s.runs) > 0 {
-		jobs = s.merge(s.runs, first, last, size)
+		jobs = s.merge(s.runs, first, last, size, discard)
 	}
 	return parallel.Map(ctx, s.env.Pool, jobs, func(j job) (arrow.RecordBatch, error) { return j(), nil })
 }

@@ -85,6 +85,41 @@ func check(t *testing.T, s *Sorter, rows []row, ranges bool) {
 	}
 }
 
+// The runs are long enough for the disk to be told of them.
+func TestDrainingLongRuns(t *testing.T) {
+	const rows, step = 6 << 20, 1 << 20
+	s := New(&env.Env{Pool: parallel.NewPool(2), Memory: 64 << 20, TempDir: t.TempDir()}, 1)
+	defer s.Close()
+	for _, parity := range []uint64{0, 1} {
+		for first := uint64(0); first < 2*rows; first += 2 * step {
+			keys := make([]uint64, step)
+			for i := range keys {
+				keys[i] = first + 2*uint64(i) + parity
+			}
+			if err := s.Add(t.Context(), Keyed(nil, nil, Uint64s(keys))); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	if err := s.Finish(t.Context()); err != nil || len(s.runs) != 2 || len(s.runs[0]) <= discardStep {
+		t.Fatalf("%d runs, the first of %d blocks: %v", len(s.runs), len(s.runs[0]), err)
+	}
+	next := uint64(0)
+	for batch, err := range s.Drain(t.Context()) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, key := range Keys(batch) {
+			if next++; key != next-1 {
+				t.Fatalf("got the key %d, want %d", key, next-1)
+			}
+		}
+	}
+	if next != 2*rows {
+		t.Errorf("got %d rows", next)
+	}
+}
+
 func BenchmarkSortRows(b *testing.B) {
 	keys := make([]uint64, 1<<20)
 	for i := range keys {

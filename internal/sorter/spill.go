@@ -3,18 +3,20 @@ package sorter
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
+	"slices"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/parallel"
 )
 
 const blockBytes = 256 << 10
 
-// block is a sorted batch in the spill file, as an Arrow stream of its own.
+// block is a sorted batch in the spill file.
 type block struct {
 	offset, size int64
 	first, last  uint64 // its numeric keys
@@ -66,18 +68,55 @@ func (s *spill) write(ctx context.Context, pool *parallel.Pool, batches jobs) (r
 	return r, nil
 }
 
-func (s *spill) read(b block) (arrow.RecordBatch, error) {
-	batch, err := column.Unmarshal(io.NewSectionReader(s.file, b.offset, b.size))
-	if err != nil {
-		return nil, s.explain(err)
-	}
-	return batch, nil
-}
-
 func (s *spill) close() {
 	if s.file != nil {
 		_ = s.file.Close()
 		_ = os.Remove(s.file.Name())
 		s.file = nil
+	}
+}
+
+// reader takes the blocks of runs in order. The caller must wait for its hints.
+type reader struct {
+	spill   *spill
+	discard bool // what it has read
+	buf     []byte
+	hints   sync.WaitGroup
+}
+
+// For how many blocks the disk is given one hint.
+const prefetchStep, discardStep = 8, 128
+
+// read returns block n of a run.
+func (r *reader) read(blocks run, n int) (arrow.RecordBatch, error) {
+	if n%prefetchStep == 0 && n > 0 {
+		r.hint(disk.Prefetch, blocks[min(n+prefetchStep, len(blocks)):min(n+2*prefetchStep, len(blocks))])
+	}
+	if n%discardStep == 0 && n > 0 && r.discard {
+		r.hint(disk.Discard, blocks[n-discardStep:n])
+	}
+	b := blocks[n]
+	r.buf = slices.Grow(r.buf[:0], int(b.size))[:b.size]
+	if _, err := r.spill.file.ReadAt(r.buf, b.offset); err != nil {
+		return nil, r.spill.explain(err)
+	}
+	batch, err := column.Unmarshal(r.buf)
+	if err != nil {
+		return nil, r.spill.explain(err)
+	}
+	return batch, nil
+}
+
+// hint tells the disk of some blocks, if no others lie between them.
+func (r *reader) hint(tell func(f *os.File, offset, length int64), blocks run) {
+	var length int64
+	for _, b := range blocks {
+		if b.offset != blocks[0].offset+length {
+			return
+		}
+		length += b.size
+	}
+	if length > 0 {
+		r.hints.Go(func() { tell(r.spill.file, blocks[0].offset, length) })
 	}
 }

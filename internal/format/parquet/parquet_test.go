@@ -205,6 +205,23 @@ func TestShortTextsInADictionary(t *testing.T) {
 	}
 }
 
+func TestTextsThatDifferOnlyLateOrInLength(t *testing.T) {
+	fields, r, words := must(schema.ParseSQL("word string")), rand.New(rand.NewPCG(1, 2)), column.NewBytes(0, 0)
+	for range 20_000 {
+		word := make([]byte, r.IntN(40))
+		if len(word) > 0 {
+			word[r.IntN(len(word))] = byte(r.IntN(3))
+		}
+		words.Add(word)
+	}
+	batch := column.NewBatch(fields, []arrow.Array{words.Array(arrow.BinaryTypes.String, column.Validity{})}, words.Len())
+	data := write(t, parquet.Snappy, nil, batch)
+	columntest.Equal(t, "rows", referenceLines(t, data), columntest.Lines(batch))
+	if len(data) > 3*words.Len() {
+		t.Errorf("%d bytes are too many for a dictionary", len(data))
+	}
+}
+
 func TestCopiedAndConstantColumns(t *testing.T) {
 	batch := random(4, "name string, "+columntest.AllTypes, 9000)
 	source := open(t, write(t, parquet.Snappy, nil, batch))
