@@ -154,6 +154,14 @@ func Uncleared[T any](n int) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.StringData(b.String()))), n)
 }
 
+// Grow is slices.Grow by way of Uncleared. It adds no more room than it is asked for.
+func Grow[T any](s []T, n int) []T {
+	if len(s)+n <= cap(s) {
+		return s
+	}
+	return append(Uncleared[T](len(s) + n)[:0], s...)
+}
+
 // Slack is how far CopyShort may write past the bytes that it was asked for.
 const Slack = 48
 

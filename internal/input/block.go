@@ -8,6 +8,7 @@ import (
 	"iter"
 	"unicode/utf8"
 
+	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/errs"
 )
 
@@ -125,7 +126,7 @@ func (c *cutter) fill(n int) error {
 			if stored := c.stream.stored.Size(); stored < int64(room) { // spare small files a large buffer
 				room = min(room, 2*(int(stored)+len(c.pending))+512)
 			}
-			c.pending = append(make([]byte, 0, room), c.pending...)
+			c.pending = append(column.Uncleared[byte](room)[:0], c.pending...)
 		}
 		got, err := c.stream.Read(c.pending[len(c.pending):cap(c.pending)])
 		c.pending = c.pending[:len(c.pending)+got]

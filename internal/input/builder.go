@@ -110,8 +110,8 @@ func (b *builder) cutBack(n int) {
 
 // reserve makes room for factor times what b holds.
 func (b *builder) reserve(factor float64) {
-	b.data = slices.Grow(b.data, int(float64(len(b.data))*(factor-1)))
-	b.offsets = slices.Grow(b.offsets, int(float64(len(b.offsets))*(factor-1)))
+	b.data = column.Grow(b.data, int(float64(len(b.data))*(factor-1)))
+	b.offsets = column.Grow(b.offsets, int(float64(len(b.offsets))*(factor-1)))
 	for _, child := range b.children {
 		child.reserve(factor)
 	}

@@ -44,9 +44,9 @@ func (l *leaf) widener(a arrow.Array, stored dense) widen {
 	case typeDouble:
 		return widenNumbers(column.Values[float64](a))
 	case typeFixed:
-		return widenDecimals(column.Values[decimal128.Num](a))
+		return decimals(column.Values[decimal128.Num](a)).widen
 	default:
-		return widenBytes(stored.bytes)
+		return (&texts{stored.bytes}).widen
 	}
 }
 
@@ -79,41 +79,45 @@ func widenNumbers[T number](values []T) widen {
 	}
 }
 
-func widenDecimals(values []decimal128.Num) widen {
-	return func(e *extremes, from, to int) {
-		for i := from; i < to; i++ {
-			switch v := values[i]; {
-			case e.min < 0:
-				e.min, e.max = i, i
-			case v.Less(values[e.min]):
-				e.min = i
-			case values[e.max].Less(v):
-				e.max = i
-			}
+// These are methods, because Go inlines no calls in a closure whose maker it has inlined.
+type (
+	decimals []decimal128.Num
+	texts    struct{ column.Bytes }
+)
+
+func (values decimals) widen(e *extremes, from, to int) {
+	if from == to {
+		return
+	} else if e.min < 0 {
+		e.min, e.max = from, from
+	}
+	least, greatest := values[e.min], values[e.max]
+	for i, v := range values[from:to] {
+		if v.Less(least) {
+			e.min, least = from+i, v
+		} else if greatest.Less(v) {
+			e.max, greatest = from+i, v
 		}
 	}
 }
 
-// widenBytes settles most comparisons on the first eight bytes.
-func widenBytes(values column.Bytes) widen {
-	return func(e *extremes, from, to int) {
-		if from == to {
-			return
-		}
-		if e.min < 0 {
-			e.min, e.max = from, from
-		}
-		least, greatest := values.At(e.min), values.At(e.max)
-		low, high := column.Prefix(least), column.Prefix(greatest)
-		for i := from; i < to; i++ {
-			v := values.At(i)
-			switch prefix := column.Prefix(v); {
-			case prefix > low && prefix < high:
-			case prefix >= high && bytes.Compare(v, greatest) > 0:
-				e.max, greatest, high = i, v, prefix
-			case prefix <= low && bytes.Compare(v, least) < 0:
-				e.min, least, low = i, v, prefix
-			}
+// widen settles most comparisons on the first eight bytes.
+func (values *texts) widen(e *extremes, from, to int) {
+	if from == to {
+		return
+	} else if e.min < 0 {
+		e.min, e.max = from, from
+	}
+	least, greatest := values.At(e.min), values.At(e.max)
+	low, high := column.Prefix(least), column.Prefix(greatest)
+	for i := from; i < to; i++ {
+		v := values.At(i)
+		switch prefix := column.Prefix(v); {
+		case prefix > low && prefix < high:
+		case prefix >= high && bytes.Compare(v, greatest) > 0:
+			e.max, greatest, high = i, v, prefix
+		case prefix <= low && bytes.Compare(v, least) < 0:
+			e.min, least, low = i, v, prefix
 		}
 	}
 }
