@@ -106,10 +106,24 @@ var parsed struct {
 	count atomic.Int32
 }
 
+// parseSchema parses a text once, also if several ask at the same time.
+func parseSchema(text string) (*avro.Schema, error) {
+	const mostSchemas = 64
+	parse, known := parsed.Load(text)
+	if !known {
+		parse = sync.OnceValues(func() (*avro.Schema, error) { return avro.Parse(text) })
+		if parsed.count.Load() < mostSchemas {
+			parsed.count.Add(1)
+			parse, _ = parsed.LoadOrStore(text, parse)
+		}
+	}
+	return parse.(func() (*avro.Schema, error))()
+}
+
 // plainRecord opens the usual container: whole, not compressed, and with one record. Package ocf
 // would parse its schema each time, which takes twenty times as long as to decode a small commit.
 func plainRecord(data []byte) (_ *avro.Schema, datum []byte, ok bool) {
-	const syncBytes, mostSchemas = 16, 64
+	const syncBytes = 16
 	c, header := avrorows.NewCursor(data), map[string][]byte{}
 	magic := c.Fixed(4)
 	for n := c.Count(); n > 0 && c.Err() == nil; n = c.Count() {
@@ -124,14 +138,6 @@ func plainRecord(data []byte) (_ *avro.Schema, datum []byte, ok bool) {
 		cmp.Or(string(header["avro.codec"]), "null") != "null" {
 		return nil, nil, false
 	}
-	text := string(header["avro.schema"])
-	if known, ok := parsed.Load(text); ok {
-		return known.(*avro.Schema), datum, true
-	}
-	s, err := avro.Parse(text)
-	if err == nil && parsed.count.Load() < mostSchemas {
-		parsed.count.Add(1)
-		parsed.Store(text, s)
-	}
+	s, err := parseSchema(string(header["avro.schema"]))
 	return s, datum, err == nil
 }
