@@ -1,5 +1,6 @@
 """The tarn command with its defaults: snappy, 120 MiB files, the metadata table, and durable commits."""
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -50,7 +51,8 @@ def flag(name: str, value: str | bool) -> list[str]:
 
 
 def build(folder: Path) -> Path:
-    """Builds the command from this checkout."""
+    """Builds the command from this checkout, static as in a release."""
     binary = folder / "bin" / "tarn"
-    subprocess.run(["go", "build", "-o", binary, "./cmd/tarn"], cwd=HERE.parent, check=True)
+    command = ["go", "build", "-trimpath", "-ldflags=-s -w", "-o", str(binary), "./cmd/tarn"]
+    subprocess.run(command, cwd=HERE.parent, env={**os.environ, "CGO_ENABLED": "0"}, check=True)
     return binary
