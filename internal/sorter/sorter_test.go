@@ -87,7 +87,7 @@ func check(t *testing.T, s *Sorter, rows []row, ranges bool) {
 
 // The runs are long enough for the disk to be told of them.
 func TestDrainingLongRuns(t *testing.T) {
-	const rows, step = 6 << 20, 1 << 20
+	const rows, step = 3 << 20, 1 << 20
 	s := New(&env.Env{Pool: parallel.NewPool(2), Memory: 64 << 20, TempDir: t.TempDir()}, 1)
 	defer s.Close()
 	for _, parity := range []uint64{0, 1} {

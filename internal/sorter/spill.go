@@ -85,7 +85,7 @@ type reader struct {
 }
 
 // For how many blocks the disk is given one hint.
-const prefetchStep, discardStep = 8, 128
+const prefetchStep, discardStep = 8, 32
 
 // read returns block n of a run.
 func (r *reader) read(blocks run, n int) (arrow.RecordBatch, error) {
