@@ -6,7 +6,6 @@ import (
 	"runtime/debug"
 
 	"github.com/tarnlake/tarn"
-	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/hugepage"
 )
 
@@ -31,11 +30,9 @@ func tuneRuntime(memory tarn.Size, threads int, verb string) {
 	afterFirstCollection(func() { // this takes a millisecond for each GiB, which a short job is spared
 		percent := debug.SetGCPercent(-1) // or each block would start a collection
 		if ownPace {
-			percent, ballast = heapGrowth, column.Uncleared[byte](int(spare))
+			percent, ballast = heapGrowth, hugepage.Block(int64(spare))
 		}
-		if huge > 0 {
-			hugepage.Grow(func() []byte { return column.Uncleared[byte](int(huge)) })
-		}
+		hugepage.Grow(int64(huge))
 		debug.SetGCPercent(percent)
 	})
 }
@@ -52,4 +49,6 @@ func hugeBytes(memory tarn.Size, verb string) tarn.Size {
 	return 0
 }
 
-func afterFirstCollection(f func()) { runtime.AddCleanup(new(*int), func(struct{}) { f() }, struct{}{}) }
+func afterFirstCollection(f func()) {
+	runtime.AddCleanup(new(*int), func(struct{}) { f() }, struct{}{})
+}

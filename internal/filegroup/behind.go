@@ -8,6 +8,9 @@ import (
 	"github.com/tarnlake/tarn/storage"
 )
 
+// uploadBytes is about what a file holds in memory until its upload ends.
+const uploadBytes = 8 << 20
+
 // Each runs tasks like t on the pool, for 0 to n-1. A task does not wait for its files to become
 // durable, so it cannot read them; Each does wait.
 func (t Task) Each(ctx context.Context, n int, run func(ctx context.Context, t Task, i int) error) error {
@@ -15,7 +18,11 @@ func (t Task) Each(ctx context.Context, n int, run func(ctx context.Context, t T
 	if pool.Threads() == 1 || t.table.Config.ChangeData != "" { // which is made from the new file
 		return pool.Each(ctx, n, func(ctx context.Context, i int) error { return run(ctx, t, i) })
 	}
-	return t.committingBehind(ctx, pool.Threads(), func(ctx context.Context, t Task) error {
+	files := pool.Threads()
+	if t.env.Store.Traits().Remote {
+		files = min(files, int(max(1, t.env.Memory/8/uploadBytes)))
+	}
+	return t.committingBehind(ctx, files, func(ctx context.Context, t Task) error {
 		return pool.Each(ctx, n, func(_ context.Context, i int) error { // that context would end before the uploads
 			return t.backlog.note(run(ctx, t, i))
 		})

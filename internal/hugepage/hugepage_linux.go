@@ -6,33 +6,34 @@ import (
 	"unsafe"
 )
 
-// first is the address of the part of the heap that is advised from the start, or 0.
-var first uintptr
-
 const firstSize = 512 << 20
 
-func init() {
-	// Go would end the process if it were refused the block.
-	trial, err := syscall.Mmap(-1, 0, 2*firstSize, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON)
-	if err == nil && syscall.Munmap(trial) == nil {
-		Grow(func() []byte {
-			block := make([]byte, firstSize)
-			first = uintptr(unsafe.Pointer(unsafe.SliceData(block)))
-			return block
-		})
-	}
-}
+// first is the address of the part of the heap that is advised from the start, or 0.
+var first = grow(firstSize)
 
-// Grow gives the heap room that is advised. Go has no setting for that, so it takes a new block which
-// was never touched, advises it, and frees it.
-func Grow(newBlock func() []byte) {
-	_ = syscall.Madvise(newBlock(), syscall.MADV_HUGEPAGE) // it is only a hint
+// Grow gives the heap room that is advised.
+func Grow(size int64) { grow(size) }
+
+// grow takes a block, advises it and frees it, since Go has no setting for this. It returns its address.
+func grow(size int64) uintptr {
+	block := Block(size)
+	if block == nil {
+		return 0
+	}
+	_ = syscall.Madvise(block, syscall.MADV_HUGEPAGE) // it is only a hint
+	address := uintptr(unsafe.Pointer(&block[0]))
 	runtime.GC()
+	return address
 }
 
 // Limit withdraws the advice given at the start, but for some bytes.
-func Limit(bytes int64) {
-	if kept := uintptr(min(bytes, firstSize)) &^ uintptr(syscall.Getpagesize()-1); first != 0 && kept < firstSize {
+func Limit(size int64) {
+	if kept := uintptr(min(size, firstSize)) &^ uintptr(syscall.Getpagesize()-1); first != 0 && kept < firstSize {
 		_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, first+kept, firstSize-kept, syscall.MADV_NOHUGEPAGE)
 	}
+}
+
+func granted(size int) bool {
+	trial, err := syscall.Mmap(-1, 0, size, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON)
+	return err == nil && syscall.Munmap(trial) == nil
 }

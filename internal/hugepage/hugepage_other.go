@@ -3,7 +3,9 @@
 package hugepage
 
 // Grow does nothing on this system.
-func Grow(func() []byte) {}
+func Grow(int64) {}
 
 // Limit does nothing on this system.
 func Limit(int64) {}
+
+func granted(int) bool { return true }

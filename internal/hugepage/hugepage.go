@@ -1,0 +1,25 @@
+// Package hugepage asks Linux to back the Go heap with huge pages, which most distributions give only
+// on request. With small ones a short command spends a fifth of its time on faults, and sorting and
+// hashing half of theirs on address translation.
+//
+// To import it advises the start of the heap, so only the command does. It imports next to nothing,
+// and is thus initialised before the packages that fill the heap.
+package hugepage
+
+import (
+	"math"
+	"strings"
+	"unsafe"
+)
+
+// Block returns some bytes of the heap without touching them. Go ends a process that is refused memory,
+// so it returns nil unless the system would grant twice as many.
+func Block(size int64) []byte {
+	if size <= 0 || size > math.MaxInt/2 || !granted(2*int(size)) {
+		return nil
+	}
+	var b strings.Builder // make may clear it all
+	b.Grow(int(size))
+	b.WriteByte(0)
+	return unsafe.Slice(unsafe.StringData(b.String()), size)
+}
