@@ -168,6 +168,9 @@ func (b *Base) Pieces(c index.Candidate, columns []int, maxBytes int64) (pieces 
 	inFile := b.present(columns)
 	for group := range b.Parquet.Groups() {
 		limit := min(maxGroupRows, maxBytes/b.Parquet.RowSize(group, inFile)+1)
+		if all := b.Group(group); limit > parquet.PageRows && limit < all.End-all.Start {
+			limit -= limit % parquet.PageRows // so that no page is decoded twice
+		}
 		room := int64(0)
 		for _, r := range c.Within(b.Group(group)) {
 			for r.Start < r.End {

@@ -13,7 +13,7 @@ import (
 
 // A page is the unit of skipping, so it is kept small.
 const (
-	pageRows  = 8192
+	PageRows  = 8192 // the most in a page that is written here
 	pageBytes = 1 << 20
 )
 
@@ -135,7 +135,7 @@ func (s *striped) pageEnd(p position, l *leaf, v dense) position {
 		}
 		return int(v.bytes.Offsets[to] - v.bytes.Offsets[from])
 	}
-	if n := min(pageRows, s.entries-p.entry); l.rep == 0 {
+	if n := min(PageRows, s.entries-p.entry); l.rep == 0 {
 		if values := s.present(p.entry, p.entry+n, l); size(p.value, p.value+values) <= pageBytes {
 			return position{p.entry + n, p.row + n, p.value + values}
 		}
@@ -143,7 +143,7 @@ func (s *striped) pageEnd(p position, l *leaf, v dense) position {
 	end := p
 	for ; end.entry < s.entries; end.entry++ {
 		if l.rep == 0 || s.reps[end.entry] == 0 {
-			if end.row-p.row == pageRows || size(p.value, end.value) > pageBytes {
+			if end.row-p.row == PageRows || size(p.value, end.value) > pageBytes {
 				break
 			}
 			end.row++
