@@ -138,6 +138,11 @@ func (b *Base) Group(group int) index.Range {
 	return index.Range{Start: start, End: end}
 }
 
+// HasSmallGroups reports whether the row groups are on average no longer than those that Tarn writes.
+func (b *Base) HasSmallGroups() bool {
+	return b.Parquet.Rows() <= int64(b.Parquet.Groups())*maxGroupRows
+}
+
 func (b *Base) present(columns []int) (inFile []int) {
 	for _, col := range columns {
 		if b.inFile[col] >= 0 {

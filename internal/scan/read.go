@@ -110,7 +110,7 @@ func (r Request) pieces(ctx context.Context) iter.Seq2[piece, error] {
 				return
 			}
 			split := r.Splits[o.split]
-			pieces := o.base.Pieces(split, needs, r.Snapshot.Env.GroupBytes())
+			pieces := o.base.Pieces(split, needs, r.pieceBytes(o.base))
 			if len(split.Logs) > 0 {
 				if !r.mergedPieces(ctx, o, pieces, yield) {
 					return
@@ -124,4 +124,14 @@ func (r Request) pieces(ctx context.Context) iter.Seq2[piece, error] {
 			}
 		}
 	}
+}
+
+// pieceBytes is less than the budget allows where all of a piece is handed on, which spares touching new
+// memory. But each piece takes a round trip to a remote store, and decodes its row group's dictionaries.
+func (r Request) pieceBytes(base *filegroup.Base) int64 {
+	const small = 6 << 20
+	if e := r.Snapshot.Env; r.Filter != nil || e.Store.Traits().Remote || !base.HasSmallGroups() {
+		return e.GroupBytes()
+	}
+	return min(r.Snapshot.Env.GroupBytes(), small)
 }

@@ -80,11 +80,20 @@ func (p *page) load(l *leaf, h *pageHeader, levels, body []byte, entries int) (e
 	return err
 }
 
+var errLevelRange = errors.New("a level is out of range")
+
 func (p *page) levels(dst []uint8, src []byte, most uint8) ([]uint8, error) {
 	dst = resize(dst, p.n)
 	if header, size := binary.Uvarint(src); size > 0 && header == uint64(p.n)<<1 && size < len(src) && src[size] <= most {
 		fill(dst, src[size]) // one run, as in every page without nulls
 		return dst, nil
+	}
+	if most == 1 {
+		err := decodeRuns(dst, src, 1, unpackBits)
+		if err == nil && bytes.Count(dst, []byte{0})+bytes.Count(dst, []byte{1}) != len(dst) {
+			err = errLevelRange
+		}
+		return dst, err
 	}
 	p.ints = resize(p.ints, p.n)
 	if err := decodeRLE(p.ints, src, bits.Len8(most)); err != nil {
@@ -92,7 +101,7 @@ func (p *page) levels(dst []uint8, src []byte, most uint8) ([]uint8, error) {
 	}
 	for i, level := range p.ints {
 		if level > int32(most) {
-			return dst, errors.New("a level is out of range")
+			return dst, errLevelRange
 		}
 		dst[i] = uint8(level)
 	}
@@ -110,12 +119,22 @@ func (p *page) loadIndices(src []byte, n, entries int) error {
 	if err := decodeRLE(p.indices, src[1:], int(src[0])); err != nil {
 		return err
 	}
-	for _, index := range p.indices {
-		if uint32(index) >= uint32(entries) {
-			return errors.New("a dictionary index is out of range")
-		}
+	if !allBelow(p.indices, int32(entries)) {
+		return errors.New("a dictionary index is out of range")
 	}
 	return nil
+}
+
+// allBelow reports whether values are from 0 up to a limit, which is not negative. It adds to two at a
+// time what takes the limit to the sign bit.
+func allBelow(values []int32, limit int32) bool {
+	const both = 1<<32 | 1
+	lift := (1<<31 - uint64(limit)) * both
+	var signs uint64
+	for _, pair := range column.Reinterpret[uint64](values) {
+		signs |= pair | (pair + lift)
+	}
+	return signs&(both<<31) == 0 && (len(values) == 0 || uint32(values[len(values)-1]) < uint32(limit))
 }
 
 // present counts the values among the next n entries.

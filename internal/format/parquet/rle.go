@@ -17,6 +17,10 @@ var errShortPage = errors.New("a page ends before its values do")
 
 // decodeRLE fills dst.
 func decodeRLE(dst []int32, src []byte, width int) error {
+	return decodeRuns(dst, src, width, unpack[int32])
+}
+
+func decodeRuns[T uint8 | int32](dst []T, src []byte, width int, unpack func(dst []T, src []byte, width int) bool) error {
 	if width > 32 {
 		return errors.New("a bit width is over 32")
 	}
@@ -40,7 +44,7 @@ func decodeRLE(dst []int32, src []byte, width int) error {
 			return errShortPage
 		}
 		n := min(count, len(dst))
-		fill(dst[:n], int32(binary.LittleEndian.Uint32(value[:])))
+		fill(dst[:n], T(binary.LittleEndian.Uint32(value[:])))
 		dst, src = dst[n:], src[size:]
 	}
 	return nil
@@ -56,6 +60,21 @@ func unpack[T int32 | int64](dst []T, src []byte, width int) bool {
 		clear(dst)
 	default:
 		bitpack.Unpack(dst, slices.Grow(src[:size], bitpack.PaddingInt64)[:size+bitpack.PaddingInt64], uint(width))
+	}
+	return true
+}
+
+// unpackBits is unpack for a width of one, into bytes.
+func unpackBits(dst []uint8, src []byte, _ int) bool {
+	const ones, diagonal = 0x0101010101010101, 0x8040201008040201
+	if len(src) < (len(dst)+7)/8 {
+		return false
+	}
+	for ; len(dst) >= 8; dst, src = dst[8:], src[1:] {
+		binary.LittleEndian.PutUint64(dst, (uint64(src[0])*ones&diagonal+0x7F*ones)>>7&ones)
+	}
+	for i := range dst {
+		dst[i] = src[0] >> i & 1
 	}
 	return true
 }

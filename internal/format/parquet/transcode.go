@@ -44,17 +44,16 @@ func (l *leaf) toPlain(src []byte, encoding, n int) ([]byte, error) {
 }
 
 func plainBooleans(src []byte, encoding, n int) ([]byte, error) {
-	bits := make([]int32, n)
+	out := make([]byte, n)
 	if encoding == encPlain {
-		if !unpack(bits, src, 1) {
+		if !unpackBits(out, src, 1) {
 			return nil, errShortPage
 		}
-	} else if err := decodeRLE(bits, src[min(4, len(src)):], 1); err != nil {
+	} else if err := decodeRuns(out, src[min(4, len(src)):], 1, unpackBits); err != nil {
 		return nil, err
 	}
-	out := make([]byte, n)
-	for i, bit := range bits {
-		out[i] = byte(bit & 1)
+	for i := range out {
+		out[i] &= 1
 	}
 	return out, nil
 }
