@@ -19,6 +19,9 @@ type Reader struct {
 	base  *Base
 	pages *parquet.Reader
 	keys  *parquet.Reader // reads the key columns a second time, where keys are not stored
+	// Ending is set for the last Batch or Take. Each column then leaves its buffers, which are in the
+	// cache, to the next.
+	Ending bool
 }
 
 // NewReader starts to read a row group.
@@ -27,11 +30,13 @@ func (b *Base) NewReader(ctx context.Context, group int) Reader {
 	if b.again != nil {
 		pages.Through(b.again.before)
 	}
-	return Reader{b, pages, pages.Twin()}
+	return Reader{base: b, pages: pages, keys: pages.Twin()}
 }
 
 // Twin returns a reader that starts over, and shares with r what either fetches.
-func (r Reader) Twin() Reader { return Reader{r.base, r.pages.Twin(), r.pages.Twin()} }
+func (r Reader) Twin() Reader {
+	return Reader{base: r.base, pages: r.pages.Twin(), keys: r.pages.Twin()}
+}
 
 // Fetch gets from a remote store, in one round trip, what reading some rows of some columns will take.
 func (r Reader) Fetch(columns []int, ranges ...index.Range) error {
@@ -77,6 +82,7 @@ func (r Reader) Batch(columns []int, rows index.Range, changes Changes) (_ arrow
 			return nil, err
 		}
 		arrays[i] = changes.apply(arrays[i], r.base.field(col).Name)
+		r.endColumn()
 	}
 	return column.NewBatch(column.Select(r.base.schema, columns), arrays, int(rows.End-rows.Start)-len(changes.Deleted)), nil
 }
@@ -98,8 +104,15 @@ func (r Reader) Take(columns []int, rows index.Range, chosen []int32, known map[
 		if arrays[i] = sources[0]; len(spans) > 1 || sources[0].Len() > len(chosen) {
 			arrays[i] = column.NewGatherer(sources)(refs)
 		}
+		r.endColumn()
 	}
 	return column.NewBatch(column.Select(r.base.schema, columns), arrays, len(chosen)), nil
+}
+
+func (r Reader) endColumn() {
+	if r.Ending {
+		r.Close()
+	}
 }
 
 // holds reports whether a column has the given values at some ascending rows of a range. It decodes

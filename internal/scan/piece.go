@@ -46,7 +46,8 @@ func (r reader) parts(ctx context.Context, p piece, wait parallel.Wait) iter.Seq
 		if err != nil {
 			yield(Part{}, err)
 		}
-		for _, m := range matches {
+		for i, m := range matches {
+			pages.Ending = i == len(matches)-1
 			if !yield(r.gather(pages, m, p.changes)) {
 				return
 			}
