@@ -105,17 +105,32 @@ func (c *cursor) read(rows int, lend bool) (*shredded, error) {
 	return out, c.err
 }
 
-// jump goes to the start of the page that holds row, if an offset index knows a later one.
-func (c *cursor) jump(row int64) {
+// pageOf returns the number of the page that holds a row, or -1 without an offset index.
+func (c *cursor) pageOf(row int64) int {
 	if !c.havePages && c.err == nil {
 		c.pages, c.err = c.file.pages(c.ctx, c.group, c.leaf)
 		c.havePages = true
 	}
-	i := sort.Search(len(c.pages), func(i int) bool { return c.pages[i].firstRow > row }) - 1
+	return sort.Search(len(c.pages), func(i int) bool { return c.pages[i].firstRow > row }) - 1
+}
+
+// expect lets the window take at once the pages up to some row, and no more.
+func (c *cursor) expect(end int64) {
+	if end == c.group.rows {
+		c.until = c.end
+	} else if i := c.pageOf(end - 1); i >= 0 {
+		c.until = c.pages[i].end()
+	}
+}
+
+// jump goes to the start of the page that holds row, if an offset index knows a later one.
+func (c *cursor) jump(row int64) {
+	i := c.pageOf(row)
 	if i < 0 || c.err != nil || c.pages[i].firstRow <= c.row {
 		return
 	}
 	if c.offset() < c.pages[0].offset {
+		c.until = c.pages[0].offset
 		if h := c.header(); h.kind == pageDictionary {
 			c.load(&h)
 		}

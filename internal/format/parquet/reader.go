@@ -88,6 +88,9 @@ func (r *Reader) cursor(l *leaf, from, to int64) (*cursor, error) {
 		c.jump(from)
 		c.advance(from-c.row, nil)
 	}
+	if to-from > PageRows && r.src.Ahead == 0 {
+		c.expect(to)
+	}
 	return c, nil
 }
 

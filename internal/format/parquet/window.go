@@ -20,6 +20,7 @@ type window struct {
 	end   int64
 	ahead int
 	step  int // if not zero, the least to read in a round trip
+	until int64 // if it lies ahead, where the bytes that are sure to be needed end
 	err   error
 }
 
@@ -65,9 +66,11 @@ func (w *window) take(n int) []byte {
 
 func (w *window) fill(n int) {
 	w.ahead = min(max(2*w.ahead, firstRead), maxRead)
-	size := w.ahead
+	size, needed := w.ahead, w.until-w.offset()
 	if n >= maxRead/4 && w.src.Ahead == 0 { // a part of the next long page would have to be moved
 		size = n + headerRead
+	} else if needed >= int64(n) && needed <= maxRead {
+		size = int(needed)
 	}
 	size = int(min(int64(max(n, size)), w.left()))
 	kept := w.buf[w.pos:]
