@@ -25,7 +25,7 @@ func (r Request) readAhead() int64 {
 	return r.Snapshot.Env.ReadAhead()
 }
 
-// open yields the splits in order. On a remote store it opens the next ones meanwhile, and merges
+// open yields the splits in order. It opens the next ones meanwhile, and merges
 // the logs of those that are small. What it yields is valid until the next.
 func (r Request) open(ctx context.Context) iter.Seq2[*opened, error] {
 	return func(yield func(*opened, error) bool) {
@@ -65,7 +65,11 @@ func (r Request) mergeSize(split int) int64 {
 		return 0
 	}
 	base := r.Splits[split].Base.Size
-	return 2*base + growth*(r.Splits[split].Size()-base)
+	size := growth * (r.Splits[split].Size() - base)
+	if r.Snapshot.Env.Store.Traits().Remote { // its keys are fetched ahead
+		size += 2 * base
+	}
+	return size
 }
 
 func (r Request) prepare(ctx context.Context, o *opened, budget int64) (err error) {
@@ -76,10 +80,13 @@ func (r Request) prepare(ctx context.Context, o *opened, budget int64) (err erro
 	if r.Dead != nil && budget > 0 { // a search for keys reads the same columns as the merge
 		o.base = o.base.Rereading(2 * budget)
 	}
+	opts := filegroup.MergeOptions{Columns: r.Needs(), ReadAhead: need}
+	if e := r.Snapshot.Env; !e.Store.Traits().Remote && !r.Partly { // a split for each thread, and one more
+		opts.ReadAhead, budget = 0, e.Memory/int64(16*(e.Pool.Threads()+1))
+	}
 	if need > budget {
 		return nil
 	}
-	opts := filegroup.MergeOptions{Columns: r.Needs(), ReadAhead: need}
 	if r.Dead != nil {
 		opts.Dead = func(dead filegroup.Tombstones) { o.dead = append(o.dead, dead) }
 	}
