@@ -19,7 +19,7 @@ type window struct {
 	pos   int
 	end   int64
 	ahead int
-	step  int // if not zero, the least to read in a round trip
+	step  int   // if not zero, the least to read in a round trip
 	until int64 // if it lies ahead, where the bytes that are sure to be needed end
 	err   error
 }
