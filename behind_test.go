@@ -97,3 +97,17 @@ func TestFilesBecomeDurableBehindTheNextTask(t *testing.T) {
 		})
 	}
 }
+
+func TestUploadsBehindTasksFitTheMemory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for memory, overlaps := range map[tarn.Size]bool{64 * tarn.MiB: false, tarn.GiB: true} {
+			f := habitat{Definition: tarn.Definition{Key: []string{"id"}, Partition: []string{"part"}}}.create(t)
+			store := &slowFiles{Store: remote{f.store}, t: t}
+			f.Table = must(tarn.Open(t.Context(), "", tarn.Options{Store: store, Threads: 2, Memory: memory}))
+			f.write("", "1, 1, 1", "2, 2, 2", "3, 3, 3", "4, 4, 4", "5, 5, 5")
+			if got := store.overlapped.Load(); got != overlaps {
+				t.Errorf("in %s, two uploads ended at once behind a task: %t", memory, got)
+			}
+		}
+	})
+}

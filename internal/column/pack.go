@@ -10,7 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 )
 
-// Packing drops the bytes that a column's values have in common, at little more than the cost of a copy.
+// Packing drops the bytes that a column's values have in common.
 //
 //	numbers = the least | size | each one's excess over that, in size bytes
 //	fixed   = numbers, or for 16 bytes: numbers(low halves) | numbers(high halves)

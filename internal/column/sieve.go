@@ -48,7 +48,7 @@ func (s *Sieve) Skip(src []byte, length int) (n int) {
 	if length < 8 {
 		return 0
 	}
-	words, start := s.words, unsafe.Pointer(unsafe.SliceData(src)) // checks of bounds would double the time
+	words, start := s.words, unsafe.Pointer(unsafe.SliceData(src)) // spares each text its checks of bounds
 	if len(words) == 0 {
 		return 0
 	}

@@ -18,7 +18,7 @@ func Block(size int64) []byte {
 	if size <= 0 || size > math.MaxInt/2 || !granted(2*int(size)) {
 		return nil
 	}
-	var b strings.Builder // make may clear it all
+	var b strings.Builder // as in column.Uncleared, whose imports would delay this package; make may clear it all
 	b.Grow(int(size))
 	b.WriteByte(0)
 	return unsafe.Slice(unsafe.StringData(b.String()), size)
