@@ -30,6 +30,7 @@ require (
 	github.com/magiconair/properties v1.19.0
 	github.com/mattn/go-runewidth v0.0.24
 	github.com/parquet-go/bitpack v1.1.1
+	github.com/parquet-go/parquet-go v0.32.1
 	github.com/pierrec/lz4/v4 v4.2.0
 	github.com/spf13/cobra v1.10.2
 	github.com/spf13/pflag v1.0.9

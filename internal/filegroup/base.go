@@ -11,6 +11,7 @@ import (
 
 	"github.com/tarnlake/tarn/expr"
 	"github.com/tarnlake/tarn/index"
+	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/errs"
 	"github.com/tarnlake/tarn/internal/format/bloom"
 	"github.com/tarnlake/tarn/internal/format/parquet"
@@ -102,6 +103,14 @@ func (b *Base) Bloom(ctx context.Context) (*bloom.Filter, error) {
 		return nil, err
 	}
 	return bloom.Parse(text, string(code))
+}
+
+// GroupsWithout returns those of some row groups whose filters rule out all the given record keys.
+func (b *Base) GroupsWithout(ctx context.Context, groups []int, keys column.Bytes) ([]int, error) {
+	if !b.sameType(schema.RecordKey) {
+		return nil, nil
+	}
+	return b.Parquet.Lacking(ctx, b.inFile[schema.RecordKey], groups, keys)
 }
 
 // InFile returns the position of a column in Parquet's schema, or -1 if the file lacks it.

@@ -101,15 +101,21 @@ func (f *Format) encode(batches []arrow.RecordBatch) (_ group, err error) {
 			g.columns[col] = g.columns[schema.RecordKey]
 			continue
 		}
-		parts := column.Across(batches, i)
-		if g.columns[col], err = f.layout.Encode(col, f.codec, parts...); err != nil {
+		if g.columns[col], err = f.layout.Encode(col, f.codec, column.Across(batches, i)...); err != nil {
 			return g, err
 		}
-		if col == schema.RecordKey {
-			g.keys = summarize(parts)
-		}
 	}
+	keys := column.Across(batches, schema.RecordKey)
+	g.keys = summarize(keys)
+	g.filterKeys(keys...)
 	return g, nil
+}
+
+// filterKeys gives the record keys a filter of their own, if they are more than are quickly searched.
+func (g *group) filterKeys(keys ...arrow.Array) {
+	if g.rows > searchRows {
+		g.columns[schema.RecordKey] = g.columns[schema.RecordKey].WithFilter(keys...)
+	}
 }
 
 // SampleRows is how many rows tell well enough how large rows are in a file.

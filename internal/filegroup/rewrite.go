@@ -47,7 +47,7 @@ func (t Task) Rewrite(ctx context.Context, edit Edit) (stat action.WriteStat, er
 		return stat, err
 	}
 	w.stat.Inserts, w.stat.Updates, w.stat.Deletes = edit.InsertRows, r.updates, r.deletes
-	return w.close(keyValues)
+	return w.close(ctx, keyValues)
 }
 
 // keyValues returns the footer's description of the record keys, or nil if it is incomplete.
@@ -174,8 +174,8 @@ func (r *rewrite) encodeColumn(fetched Reader, p patch, col int, g *group) (err 
 	}
 	if keep {
 		g.columns[col], err = reader.pages.Copy(inFile)
-	} else {
-		g.columns[col], err = r.layout.Encode(col, r.codec, a)
+	} else if g.columns[col], err = r.layout.Encode(col, r.codec, a); err == nil && col == schema.RecordKey {
+		g.filterKeys(a)
 	}
 	return err
 }

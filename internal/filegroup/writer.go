@@ -49,7 +49,7 @@ func (t Task) Append(ctx context.Context, rows column.Batches, cut Cut) (stats [
 		if w == nil {
 			return nil
 		}
-		stat, err := w.close(nil)
+		stat, err := w.close(ctx, nil)
 		stat.Inserts = stat.Rows
 		stats, w = append(stats, stat), nil
 		return err
@@ -143,7 +143,7 @@ func (w *writer) append(ctx context.Context, g group) error {
 }
 
 // close finishes the file. keyValues, if not nil, is an earlier version's description of the keys.
-func (w *writer) close(keyValues map[string][]byte) (action.WriteStat, error) {
+func (w *writer) close(ctx context.Context, keyValues map[string][]byte) (action.WriteStat, error) {
 	values := keyValues
 	if w.task.table.Config.VirtualKeys {
 		values = map[string][]byte{}
@@ -154,7 +154,7 @@ func (w *writer) close(keyValues map[string][]byte) (action.WriteStat, error) {
 		}
 	}
 	values[keyAvroSchema], values[keyModel] = w.task.avro, []byte("avro")
-	err := w.pages.Close(values)
+	err := w.pages.Close(ctx, values)
 	if err == nil {
 		err = w.buf.Flush()
 	}

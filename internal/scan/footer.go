@@ -10,8 +10,6 @@ import (
 	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/filegroup"
-	"github.com/tarnlake/tarn/internal/format/keys"
-	"github.com/tarnlake/tarn/internal/format/schema"
 	"github.com/tarnlake/tarn/internal/snapshot"
 )
 
@@ -51,60 +49,6 @@ func (x statisticsIndex) Prune(ctx context.Context, filter *expr.Filter, candida
 		}
 		v.All = len(v.Rows) == base.Parquet.Groups()
 		return v, nil
-	})
-}
-
-// bloomIndex skips files that hold none of the record keys that a filter asks for.
-type bloomIndex struct{ s *snapshot.Snapshot }
-
-const leastKeyBytes = 16
-
-func (bloomIndex) Name() string { return "bloom" }
-
-func (x bloomIndex) Cost(filter *expr.Filter) (index.Cost, bool) {
-	return index.PerSegment + 1, RecordKeys(x.s, filter) != nil
-}
-
-// RecordKeys returns the record keys that matching rows must have, or nil. A filter on the key column
-// counts only for the types whose text every writer agrees on.
-func RecordKeys(s *snapshot.Snapshot, filter *expr.Filter) arrow.Array {
-	if values, ok := filter.Values(schema.MetaNames[schema.RecordKey]); ok {
-		return values
-	}
-	config := s.Config
-	if len(config.Key) != 1 || !config.PlainPartitions() || config.AmbiguousKey() || s.History != nil {
-		return nil
-	}
-	values, ok := filter.Values(config.Key[0])
-	if !ok || !slices.Contains([]arrow.Type{arrow.STRING, arrow.INT32, arrow.INT64}, values.DataType().ID()) {
-		return nil
-	}
-	generator, err := keys.New(config, s.Schema.Data)
-	if err != nil || config.VirtualKeys {
-		return nil
-	}
-	fields := []arrow.Field{{Name: config.Key[0], Type: values.DataType()}}
-	recordKeys, _ := generator.Keys(column.NewBatch(arrow.NewSchema(fields, nil), []arrow.Array{values}, values.Len()))
-	return recordKeys
-}
-
-func (x bloomIndex) Prune(ctx context.Context, filter *expr.Filter, candidates []index.Candidate) ([]index.Verdict, error) {
-	wanted := column.BytesOf(RecordKeys(x.s, filter))
-	room := newRoom(x.s.Env)
-	return judgeFiles(ctx, x.s, candidates, func(base *filegroup.Base, c index.Candidate) (v index.Verdict, _ error) {
-		var left int64
-		for _, r := range c.Within(index.Range{End: base.Parquet.Rows()}) {
-			left += r.End - r.Start
-		}
-		if len(c.Skip) > 0 && left*leastKeyBytes < base.BloomSize() { // the keys themselves are less to read
-			return v, nil
-		}
-		err := room.use(ctx, 2*base.BloomSize(), func() error {
-			bloom, err := base.Bloom(ctx)
-			v.All = bloom != nil && !bloom.MayContainAny(wanted)
-			return err
-		})
-		return v, err
 	})
 }
 

@@ -8,7 +8,6 @@ import (
 	"github.com/tarnlake/tarn/expr"
 	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/filegroup"
-	"github.com/tarnlake/tarn/internal/format/metarecord"
 	"github.com/tarnlake/tarn/internal/snapshot"
 	"github.com/tarnlake/tarn/internal/zindex"
 )
@@ -33,11 +32,7 @@ func KeyIndexes(s *snapshot.Snapshot) index.Pruner {
 
 // FooterIndexes returns those of Indexes that read what a reader of the files reads anyway.
 func FooterIndexes(s *snapshot.Snapshot) []index.Index {
-	all := []index.Index{withLogs{statisticsIndex{s}, s}, withLogs{pageIndex{s}, s}}
-	if s.Listed(metarecord.BloomFilters) {
-		return all
-	}
-	return slices.Insert(all, 1, WithLogs(s, bloomIndex{s}))
+	return []index.Index{withLogs{statisticsIndex{s}, s}, withLogs{bloomIndex{s}, s}, withLogs{pageIndex{s}, s}}
 }
 
 // PartitionIndex is an index that needs nothing of a candidate but its partition.

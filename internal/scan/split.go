@@ -16,12 +16,17 @@ import (
 func Measure(ctx context.Context, s *snapshot.Snapshot, splits []index.Candidate, columns []int) (rows, bytes int64, _ error) {
 	pieces, err := piecesOf(ctx, s, splits, columns)
 	for _, p := range pieces {
-		for _, r := range splits[p.Segment].Within(p.Rows) {
-			rows += r.End - r.Start
-		}
-		bytes += p.Bytes
+		rows, bytes = rows+rowsLeft(splits[p.Segment], p.Rows), bytes+p.Bytes
 	}
 	return rows, bytes, err
+}
+
+// rowsLeft counts those of some rows that are not skipped.
+func rowsLeft(c index.Candidate, rows index.Range) (left int64) {
+	for _, r := range c.Within(rows) {
+		left += r.End - r.Start
+	}
+	return left
 }
 
 func piecesOf(ctx context.Context, s *snapshot.Snapshot, splits []index.Candidate, columns []int) ([]index.Piece, error) {
@@ -34,10 +39,8 @@ func piecesOf(ctx context.Context, s *snapshot.Snapshot, splits []index.Candidat
 		}
 		whole := index.Piece{Segment: i, Rows: index.Range{End: base.Parquet.Rows()}, Bytes: split.Size() - split.Base.Size}
 		for group := range base.Parquet.Groups() {
-			p, left := index.Piece{Segment: i, Rows: base.Group(group)}, int64(0)
-			for _, r := range split.Within(p.Rows) {
-				left += r.End - r.Start
-			}
+			p := index.Piece{Segment: i, Rows: base.Group(group)}
+			left := rowsLeft(split, p.Rows)
 			p.Bytes = int64(float64(base.StoredSize(group, columns)) * float64(left) / float64(p.Rows.End-p.Rows.Start))
 			if whole.Bytes += p.Bytes; left > 0 {
 				pieces[i] = append(pieces[i], p)

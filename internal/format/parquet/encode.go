@@ -23,16 +23,17 @@ type Column []chunk
 // chunk is a leaf's pages. Its offsets count from the start of data, or of the file it is in.
 type chunk struct {
 	chunkMeta
-	data        []byte
-	from        *File // where the pages are, if not in data
+	data        []byte // nil if the pages are yet to be read
+	from        *File  // the file that it is copied from, if any
 	pages       []pageLocation
 	columnIndex []byte
+	filterData  []byte // of a chunk that is not copied
 }
 
 // Size returns the bytes that the column takes in a file.
 func (c Column) Size() (size int64) {
 	for i := range c {
-		size += c[i].length + int64(len(c[i].columnIndex))
+		size += c[i].length + c[i].filter.length + int64(len(c[i].columnIndex))
 	}
 	return size
 }

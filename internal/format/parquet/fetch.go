@@ -108,7 +108,7 @@ func (r *Reader) Copy(col int) (Column, error) {
 	out, err := r.file.Copy(r.ctx, r.number, col)
 	for i := range out {
 		if data := r.src.from(out[i].span); data != nil {
-			out[i].data, out[i].from = data[:out[i].length], nil
+			out[i].data = data[:out[i].length]
 		}
 	}
 	return out, err

@@ -151,6 +151,9 @@ func (f *File) check(w *window, dataEnd int64) {
 				!c.offsetIndex.within(f.src.Size) || !c.columnIndex.within(f.src.Size) {
 				w.fail("the footer's entry for column %s in row group %d is impossible", f.layout.leaves[j], i)
 			}
+			if c.filter.offset <= 0 || !c.filter.within(dataEnd) {
+				g.chunks[j].filter = span{}
+			}
 			for _, index := range []span{c.offsetIndex, c.columnIndex} {
 				if index.length > 0 {
 					f.indexSpan.offset, indexEnd = min(f.indexSpan.offset, index.offset), max(indexEnd, index.end())

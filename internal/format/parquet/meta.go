@@ -89,6 +89,7 @@ type chunkMeta struct {
 	values, uncompressed     int64
 	stats                    statistics
 	offsetIndex, columnIndex span
+	filter                   span
 }
 
 func (c *chunkMeta) decode(d *decoder, l *leaf) {
@@ -136,6 +137,10 @@ func (c *chunkMeta) decodeColumn(d *decoder, l *leaf) {
 			c.offset = d.int64()
 		case 12:
 			c.stats.decode(d, l.signedOrder())
+		case 14:
+			c.filter.offset = d.int64()
+		case 15: // which old writers leave out; their filters are ignored
+			c.filter.length = int64(d.int())
 		}
 	}
 	if c.offset <= 0 || c.offset > c.dataOffset && c.dataOffset > 0 {
@@ -158,6 +163,10 @@ func (c *chunkMeta) encode(e *encoder, l *leaf) {
 			e.int64(11, c.offset)
 		}
 		e.object(12, func() { c.stats.encode(e) })
+		if c.filter.length > 0 {
+			e.int64(14, c.filter.offset)
+			e.int(15, int(c.filter.length))
+		}
 	})
 	for i, index := range []span{c.offsetIndex, c.columnIndex} {
 		if index.length > 0 {

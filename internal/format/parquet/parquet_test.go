@@ -50,7 +50,7 @@ func write(t testing.TB, codec parquet.Codec, values map[string][]byte, batches 
 			t.Fatal(err)
 		}
 	}
-	if err := w.Close(values); err != nil {
+	if err := w.Close(t.Context(), values); err != nil {
 		t.Fatal(err)
 	}
 	return out.Bytes()
@@ -236,7 +236,7 @@ func TestCopiedAndConstantColumns(t *testing.T) {
 	}
 	var out bytes.Buffer
 	w := parquet.NewWriter(&out, layout)
-	if err := errors.Join(w.Append(t.Context(), 9000, columns), w.Append(t.Context(), 9000, columns), w.Close(nil)); err != nil {
+	if err := errors.Join(w.Append(t.Context(), 9000, columns), w.Append(t.Context(), 9000, columns), w.Close(t.Context(), nil)); err != nil {
 		t.Fatal(err)
 	}
 	arrays := slices.Clone(batch.Columns())
@@ -276,6 +276,9 @@ func exercise(t *testing.T, data []byte) (batches []arrow.RecordBatch, err error
 	}
 	for col := range f.Schema().NumFields() {
 		f.GroupBounds(col)
+		if _, err := f.Lacking(t.Context(), col, allGroups(f), column.BytesOf(column.FromStrings("a"))); err != nil {
+			return nil, err
+		}
 		for group := range f.Groups() {
 			if _, _, err := f.PageBounds(t.Context(), group, col); err != nil {
 				return nil, err
@@ -333,6 +336,7 @@ func FuzzRead(f *testing.F) {
 	batch := random(6, "i int, s string, d decimal(20,2), m map<string,array<boolean>>", 20)
 	f.Add(write(f, parquet.Snappy, nil, batch))
 	f.Add(referenceWrite(f, batch))
+	f.Add(writeKeys(f, 20, filtered(keysOf(0, 20))))
 	f.Add(referenceWrite(f, batch, reference.WithDictionaryDefault(false), reference.WithDataPageVersion(reference.DataPageV2),
 		reference.WithEncodingFor("i", reference.Encodings.DeltaBinaryPacked), reference.WithEncodingFor("s", reference.Encodings.DeltaByteArray)))
 	f.Fuzz(func(t *testing.T, data []byte) { _, _ = exercise(t, data) })

@@ -23,7 +23,7 @@ type Writer struct {
 	size    int64
 	rows    int64
 	groups  []rowGroup
-	indexes []chunk // each chunk's page index, in file order
+	indexes []chunk // each chunk's filter and page index, in file order
 	buf     []byte
 	err     error
 }
@@ -50,10 +50,10 @@ func (w *Writer) Append(ctx context.Context, rows int, columns []Column) error {
 	g := rowGroup{first: w.rows, rows: int64(rows)}
 	for _, c := range slices.Concat(columns...) {
 		shift := w.size - c.offset
-		if c.from == nil {
+		if c.data != nil {
 			w.write(c.data)
 		} else {
-			w.copy(ctx, c.from, c.span)
+			w.copy(ctx, &c.from.src, c.span)
 		}
 		c.offset, c.dataOffset = c.offset+shift, c.dataOffset+shift
 		c.pages = slices.Clone(c.pages)
@@ -61,28 +61,60 @@ func (w *Writer) Append(ctx context.Context, rows int, columns []Column) error {
 			c.pages[i].offset += shift
 		}
 		g.chunks = append(g.chunks, c.chunkMeta)
-		w.indexes = append(w.indexes, chunk{pages: c.pages, columnIndex: c.columnIndex})
+		w.indexes = append(w.indexes, chunk{from: c.from, pages: c.pages, columnIndex: c.columnIndex, filterData: c.filterData})
 	}
 	w.groups, w.rows = append(w.groups, g), w.rows+g.rows
 	return w.err
 }
 
-func (w *Writer) copy(ctx context.Context, from *File, s span) {
+func (w *Writer) copy(ctx context.Context, from *Source, s span) {
 	for at := s.offset; at < s.end() && w.err == nil; at += maxRead {
 		w.buf = resize(w.buf, int(min(maxRead, s.end()-at)))
-		w.err = from.src.Fill(ctx, w.buf, at)
+		w.err = from.Fill(ctx, w.buf, at)
 		w.write(w.buf)
 	}
 }
 
-// Close writes the page indexes and the footer, with the given keys and values.
-func (w *Writer) Close(values map[string][]byte) error {
+// meta returns the entry of a chunk, counted through the file.
+func (w *Writer) meta(chunk int) *chunkMeta {
+	leaves := len(w.layout.leaves)
+	return &w.groups[chunk/leaves].chunks[chunk%leaves]
+}
+
+// writeFilters puts them side by side, so that one request gets all.
+func (w *Writer) writeFilters(ctx context.Context) {
+	var run span // of filters that are yet to be copied
+	var from *File
+	flush := func() {
+		if run.length > 0 {
+			w.copy(ctx, &from.src, run)
+		}
+		run = span{}
+	}
+	for i, c := range w.indexes {
+		filter := &w.meta(i).filter
+		if filter.length == 0 {
+			continue
+		} else if c.filterData != nil || c.from != from || filter.offset != run.end() {
+			flush()
+			from, run.offset = c.from, filter.offset
+		}
+		filter.offset = w.size + run.length
+		if w.write(c.filterData); c.filterData == nil {
+			run.length += filter.length
+		}
+	}
+	flush()
+}
+
+// Close writes the filters, the page indexes and the footer, with the given keys and values.
+func (w *Writer) Close(ctx context.Context, values map[string][]byte) error {
+	w.writeFilters(ctx)
 	leaves := w.layout.leaves
-	meta := func(i int) *chunkMeta { return &w.groups[i/len(leaves)].chunks[i%len(leaves)] }
 	var e encoder
 	// All column indexes come before all offset indexes: parquet-go cannot read them interleaved.
 	for i, c := range w.indexes {
-		meta(i).columnIndex = span{w.size + int64(len(e.buf)), int64(len(c.columnIndex))}
+		w.meta(i).columnIndex = span{w.size + int64(len(e.buf)), int64(len(c.columnIndex))}
 		e.buf = append(e.buf, c.columnIndex...)
 	}
 	for i, c := range w.indexes {
@@ -90,7 +122,7 @@ func (w *Writer) Close(values map[string][]byte) error {
 		if len(c.pages) > 0 {
 			e.body(func() { encodeOffsetIndex(&e, c.pages) })
 		}
-		meta(i).offsetIndex = span{w.size + int64(start), int64(len(e.buf) - start)}
+		w.meta(i).offsetIndex = span{w.size + int64(start), int64(len(e.buf) - start)}
 	}
 	start := len(e.buf)
 	keys := slices.Sorted(maps.Keys(values))
@@ -164,5 +196,5 @@ func WriteAll(ctx context.Context, out io.Writer, pool *parallel.Pool, schema *a
 			return err
 		}
 	}
-	return w.Close(values)
+	return w.Close(ctx, values)
 }
