@@ -123,6 +123,8 @@ func (a *app) printRows(ctx context.Context, scan *tarn.Scan, q query) error {
 	batches := scan.Batches(ctx)
 	if q.noRows {
 		batches = noRows
+	} else if format == output.Arrow { // the others are made of several batches at once
+		batches = scan.Borrow(ctx)
 	}
 	return a.writeTo(ctx, q.file, func(w io.Writer) error {
 		return output.Write(ctx, w, format, scan.Schema(), batches, a.cores())

@@ -112,7 +112,7 @@ func TestSpliceAgreesWithGather(t *testing.T) {
 		}
 		arrays := make([]arrow.Array, columns.NumFields())
 		for c := range arrays {
-			arrays[c] = column.Splice(column.Across(sources, c), stretches)
+			arrays[c] = column.Splice(column.Across(sources, c), stretches, nil)
 		}
 		got, want := column.NewBatch(columns, arrays, len(refs)), column.NewBatchGatherer(sources)(refs)
 		columntest.Equal(t, fmt.Sprint("seed ", seed), columntest.Lines(got), columntest.Lines(want))

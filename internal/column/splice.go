@@ -12,8 +12,8 @@ import (
 type Stretch struct{ Source, Start, End int32 }
 
 // Splice copies stretches of arrays of one type into a new array. Where they are long, it is
-// several times as fast as a Gatherer.
-func Splice(sources []arrow.Array, stretches []Stretch) arrow.Array {
+// several times as fast as a Gatherer. The arena may be nil.
+func Splice(sources []arrow.Array, stretches []Stretch, arena *Arena) arrow.Array {
 	const short = 8
 	t, rows := sources[0].DataType(), 0
 	for _, s := range stretches {
@@ -31,18 +31,18 @@ func Splice(sources []arrow.Array, stretches []Stretch) arrow.Array {
 	}
 	valid := spliceValidity(sources, stretches, rows)
 	if isBytes {
-		values := spliceBytes(each(sources, BytesOf), stretches, rows)
+		values := spliceBytes(each(sources, BytesOf), stretches, rows, arena)
 		return values.Array(t, valid)
 	}
 	width, values := Width(t), each(sources, Raw)
-	out := Uncleared[byte](rows * width)[:0]
+	out := From[byte](arena, rows*width)[:0]
 	for _, s := range stretches {
 		out = append(out, values[s.Source][int(s.Start)*width:int(s.End)*width]...)
 	}
 	return Make(t, rows, valid, [][]byte{out})
 }
 
-func spliceBytes(sources []Bytes, stretches []Stretch, rows int) Bytes {
+func spliceBytes(sources []Bytes, stretches []Stretch, rows int, arena *Arena) Bytes {
 	size := 0
 	for _, s := range stretches {
 		size += int(sources[s.Source].Offsets[s.End] - sources[s.Source].Offsets[s.Start])
@@ -50,7 +50,7 @@ func spliceBytes(sources []Bytes, stretches []Stretch, rows int) Bytes {
 	if size > math.MaxInt32 {
 		panic("column: more than 2 GiB of text in one batch")
 	}
-	out := Bytes{Offsets: append(Uncleared[int32](rows + 1)[:0], 0), Data: Uncleared[byte](size)[:0]}
+	out := Bytes{Offsets: append(From[int32](arena, rows+1)[:0], 0), Data: From[byte](arena, size)[:0]}
 	for _, s := range stretches {
 		out.Extend(&sources[s.Source], int(s.Start), int(s.End))
 	}

@@ -31,8 +31,8 @@ func (c Changes) values(name string) arrow.Array {
 	return column.Named(c.Values, name)
 }
 
-// apply returns a column after the changes.
-func (c Changes) apply(old arrow.Array, name string) arrow.Array {
+// apply returns a column after the changes. The arena may be nil.
+func (c Changes) apply(old arrow.Array, name string, arena *column.Arena) arrow.Array {
 	values := c.values(name)
 	if values != nil && column.Identical(old, c.Updated, values) {
 		values = nil
@@ -64,5 +64,5 @@ func (c Changes) apply(old arrow.Array, name string) arrow.Array {
 		keepUntil(row)
 	}
 	keepUntil(int32(old.Len()))
-	return column.Splice(sources, stretches)
+	return column.Splice(sources, stretches, arena)
 }

@@ -19,6 +19,7 @@ type Reader struct {
 	base  *Base
 	pages *parquet.Reader
 	keys  *parquet.Reader // reads the key columns a second time, where keys are not stored
+	arena *column.Arena
 	// Ending is set for the last Batch or Take. Each column then leaves its buffers, which are in the
 	// cache, to the next.
 	Ending bool
@@ -31,6 +32,13 @@ func (b *Base) NewReader(ctx context.Context, group int) Reader {
 		pages.Through(b.again.before)
 	}
 	return Reader{base: b, pages: pages, keys: pages.Twin()}
+}
+
+// Into makes the reader use an arena for what it returns, as far as that is convenient.
+func (r *Reader) Into(arena *column.Arena) {
+	r.arena = arena
+	r.pages.Into(arena)
+	r.keys.Into(arena)
 }
 
 // Twin returns a reader that starts over, and shares with r what either fetches.
@@ -81,7 +89,7 @@ func (r Reader) Batch(columns []int, rows index.Range, changes Changes) (_ arrow
 		if arrays[i], err = r.Read(col, rows); err != nil {
 			return nil, err
 		}
-		arrays[i] = changes.apply(arrays[i], r.base.field(col).Name)
+		arrays[i] = changes.apply(arrays[i], r.base.field(col).Name, r.arena)
 		r.endColumn()
 	}
 	return column.NewBatch(column.Select(r.base.schema, columns), arrays, int(rows.End-rows.Start)-len(changes.Deleted)), nil

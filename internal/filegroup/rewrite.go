@@ -167,7 +167,7 @@ func (r *rewrite) encodeColumn(fetched Reader, p patch, col int, g *group) (err 
 		if a, err = reader.Borrow(col, p.rows); err != nil {
 			return err
 		}
-		a = p.apply(a, name)
+		a = p.apply(a, name, nil)
 	}
 	if wantKeys {
 		g.keys = summarize([]arrow.Array{a})

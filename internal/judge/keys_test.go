@@ -91,6 +91,13 @@ func TestBloomIndex(t *testing.T) {
 	}
 	tb := judge.Create(t, "id string, part string, v int", partitioned)
 	tb.TarnWrite(tarn.Upsert, tb.Rows(versioned(slices.Concat(many, edges), 1)...))
+	// Spark's reader believes Parquet's filter of each row group, also of one that was copied.
+	tb.TarnWrite(tarn.Upsert, tb.Rows(versioned(some[:1], 2)...))
+	for _, key := range []string{"0", "é70001", "😀149999"} {
+		if tb.Agree(judge.Query{Where: "_hoodie_record_key = '" + key + "'"}).Len() != 1 {
+			t.Errorf("the key %s was not found", key)
+		}
+	}
 	tb.SparkWrite(tarn.Upsert, tb.Rows(versioned(slices.Concat(some, edges), 2)...), tb.Sharing(), bloomIndex)
 	if got, want := tb.TarnRead(judge.Query{}).Len(), len(many)+len(edges); got != want {
 		t.Fatalf("%d rows after Spark's upsert, want %d", got, want)

@@ -31,7 +31,7 @@ func (r reader) size(p piece) int64 {
 }
 
 // parts reads a piece. A part without a batch has no matching rows.
-func (r reader) parts(ctx context.Context, p piece, wait parallel.Wait) iter.Seq2[Part, error] {
+func (r reader) parts(ctx context.Context, p piece, arena *column.Arena, wait parallel.Wait) iter.Seq2[Part, error] {
 	return func(yield func(Part, error) bool) {
 		if p.added != nil {
 			batch, _, err := r.passing(p.added)
@@ -46,6 +46,7 @@ func (r reader) parts(ctx context.Context, p piece, wait parallel.Wait) iter.Seq
 		if err != nil {
 			yield(Part{}, err)
 		}
+		pages.Into(arena)
 		for i, m := range matches {
 			pages.Ending = i == len(matches)-1
 			if !yield(r.gather(pages, m, p.changes)) {

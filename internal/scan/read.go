@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"slices"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -27,6 +28,8 @@ type Request struct {
 	Eager bool
 	// Partly is set if the caller may well stop early, so that to read far ahead would be waste.
 	Partly bool
+	// Reuse lets a part's memory be overwritten once what was made of it has been yielded.
+	Reuse bool
 }
 
 // Part is some matching rows, at least one, of one split.
@@ -62,31 +65,44 @@ func (r Request) Batches(ctx context.Context) column.Batches {
 func Map[T any](ctx context.Context, r Request, f func(Part) (T, error)) iter.Seq2[T, error] {
 	s := r.Snapshot
 	rd := reader{r, column.Select(s.Schema.Stored, r.Columns), s.FilterColumns(r.Filter), r.Needs(), s.NewSearch(r.Filter, r.Columns)}
-	return func(yield func(T, error) bool) {
-		for results, err := range parallel.Ahead(ctx, s.Env.Pool, r.readAhead(), r.pieces(ctx), rd.size, func(ctx context.Context, p piece, wait parallel.Wait) (results []T, _ error) {
-			for part, err := range rd.parts(ctx, p, wait) {
-				if err != nil {
-					return nil, err
-				} else if part.Batch == nil {
-					continue
-				}
-				part.Split = p.split
-				result, err := f(part)
-				if err != nil {
-					return nil, err
-				}
-				results = append(results, result)
+	type done struct {
+		results []T
+		arena   *column.Arena
+	}
+	arenas := sync.Pool{New: func() any { return new(column.Arena) }}
+	read := func(ctx context.Context, p piece, wait parallel.Wait) (d done, _ error) {
+		if r.Reuse {
+			d.arena = arenas.Get().(*column.Arena)
+			d.arena.Reset(int(rd.size(p)))
+		}
+		for part, err := range rd.parts(ctx, p, d.arena, wait) {
+			if err != nil {
+				return d, err
+			} else if part.Batch == nil {
+				continue
 			}
-			return results, nil
-		}) {
+			part.Split = p.split
+			result, err := f(part)
+			if err != nil {
+				return d, err
+			}
+			d.results = append(d.results, result)
+		}
+		return d, nil
+	}
+	return func(yield func(T, error) bool) {
+		for d, err := range parallel.Ahead(ctx, s.Env.Pool, r.readAhead(), r.pieces(ctx), rd.size, read) {
 			if err != nil {
 				yield(*new(T), err)
 				return
 			}
-			for _, result := range results {
+			for _, result := range d.results {
 				if !yield(result, nil) {
 					return
 				}
+			}
+			if d.arena != nil {
+				arenas.Put(d.arena)
 			}
 		}
 	}

@@ -78,24 +78,24 @@ func (c *cursor) check(err error) {
 
 // read returns the next rows. The levels are valid until the next call, and so are the values if
 // they are only lent.
-func (c *cursor) read(rows int, lend bool) (*shredded, error) {
+func (c *cursor) read(rows int, lend bool, arena *column.Arena) (*shredded, error) {
 	out := &c.out
-	out.reps, out.defs, out.values = out.reps[:0], out.defs[:0], dense{width: c.leaf.width()}
+	out.reps, out.defs, out.values = out.reps[:0], out.defs[:0], dense{width: c.leaf.width(), arena: arena}
 	switch values := &out.values; {
 	case lend:
 		values.fixed, values.bytes = c.lent.fixed[:0], column.Bytes{Offsets: append(c.lent.bytes.Offsets[:0], 0), Data: c.lent.bytes.Data[:0]}
 		defer func() { c.lent = *values }()
 	case values.width > 0:
-		values.fixed = column.Uncleared[byte](rows * min(values.width, 16))[:0]
+		values.fixed = column.From[byte](arena, rows*min(values.width, 16))[:0]
 	default: // the first values show how much room all need
 		sample := min(rows, 512)
-		values.bytes.Offsets = column.Uncleared[int32](rows + 1)[:1]
+		values.bytes.Offsets = column.From[int32](arena, rows+1)[:1]
 		values.bytes.Offsets[0] = 0
 		c.advance(int64(sample), out)
 		rows -= sample
 		size := len(values.bytes.Data)
 		if rows > 0 {
-			room := column.Uncleared[byte](size + min((size+size/16)*rows/sample, 64<<20) + shortStep*len(shortText{}))
+			room := column.From[byte](arena, size+min((size+size/16)*rows/sample, 64<<20)+shortStep*len(shortText{}))
 			values.bytes.Data = room[:copy(room, values.bytes.Data)]
 		}
 	}

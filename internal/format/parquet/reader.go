@@ -20,11 +20,12 @@ type Reader struct {
 	number  int
 	group   *rowGroup
 	cursors []*cursor // by leaf
+	arena   *column.Arena
 }
 
 // NewReader starts to read a row group.
 func (f *File) NewReader(ctx context.Context, group int) *Reader {
-	return &Reader{ctx, f, new(f.src), group, &f.groups[group], make([]*cursor, len(f.layout.leaves))}
+	return &Reader{ctx, f, new(f.src), group, &f.groups[group], make([]*cursor, len(f.layout.leaves)), nil}
 }
 
 // ReadAt fills p from an offset of a file.
@@ -32,6 +33,9 @@ type ReadAt = func(ctx context.Context, p []byte, offset int64) error
 
 // Through makes the reader and its twins get their bytes by way of a function.
 func (r *Reader) Through(wrap func(ReadAt) ReadAt) { r.src.ReadAt = wrap(r.src.ReadAt) }
+
+// Into makes Read use an arena, and thus unfit for concurrent use.
+func (r *Reader) Into(arena *column.Arena) { r.arena = arena }
 
 // Twin returns a reader that starts over, and shares with r what either fetches.
 func (r *Reader) Twin() *Reader {
@@ -61,7 +65,7 @@ func (r *Reader) read(col int, from, to int64, lend bool) (arrow.Array, error) {
 		if c, err = r.cursor(l, from, to); err != nil {
 			return nil, err
 		}
-		if leaves[i], err = c.read(int(to-from), lend); err != nil {
+		if leaves[i], err = c.read(int(to-from), lend, r.arena); err != nil {
 			return nil, err
 		}
 	}

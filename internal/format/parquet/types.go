@@ -90,6 +90,7 @@ type dense struct {
 	n, width int
 	fixed    []byte
 	bytes    column.Bytes
+	arena    *column.Arena // for the values in another form
 }
 
 func (v *dense) at(i int) []byte {
@@ -145,7 +146,7 @@ func (l *leaf) decimals(v dense) (_ dense, err error) {
 		return mapValues(v, func(b []byte) [2]int64 { return extend(int64(binary.LittleEndian.Uint64(b))) }), nil
 	}
 	if v.width == 8 { // as in decimal(18, s), the usual one
-		out, stored := column.Uncleared[[2]int64](v.n), column.Reinterpret[[8]byte](v.fixed)
+		out, stored := column.From[[2]int64](v.arena, v.n), column.Reinterpret[[8]byte](v.fixed)
 		for i := range out {
 			n := int64(binary.BigEndian.Uint64(stored[i][:]))
 			out[i] = [2]int64{n, n >> 63}
