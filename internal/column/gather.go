@@ -47,18 +47,20 @@ func refsTo(rows []int32) []Ref {
 func NewBatchGatherer(sources []arrow.RecordBatch) func(refs []Ref) arrow.RecordBatch {
 	schema := sources[0].Schema()
 	gatherers, twins := make([]Gatherer, schema.NumFields()), make([]int, schema.NumFields())
+	warmers := make([]func([]Stretch), schema.NumFields())
 	for c := range gatherers {
 		arrays := Across(sources, c)
 		if twins[c] = slices.Index(sources[0].Columns(), arrays[0]); twins[c] == c || !slices.Equal(arrays, Across(sources, twins[c])) {
-			gatherers[c] = NewGatherer(arrays)
+			gatherers[c], warmers[c] = NewGatherer(arrays), newWarmer(arrays)
 		}
 	}
 	return func(refs []Ref) arrow.RecordBatch {
-		columns := make([]arrow.Array, len(gatherers))
+		columns, stretches := make([]arrow.Array, len(gatherers)), stretchesOf(refs, len(sources))
 		for c, gather := range gatherers {
 			if gather == nil {
 				columns[c] = columns[twins[c]]
 			} else {
+				warmers[c](stretches)
 				columns[c] = gather(refs)
 			}
 		}

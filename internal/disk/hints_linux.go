@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"errors"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -12,6 +13,18 @@ func Prefetch(f *os.File, offset, length int64) {
 	raw, err := f.SyscallConn()
 	for end := offset + length; offset < end && err == nil; offset += step {
 		err = raw.Control(func(fd uintptr) { _ = unix.Fadvise(int(fd), offset, step, unix.FADV_WILLNEED) })
+	}
+}
+
+// PrefetchFile is Prefetch for a file that is not open. It costs little if the last of the bytes is in the cache.
+func PrefetchFile(path string, offset, length int64) {
+	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return
+	}
+	defer func() { _ = f.Close() }()
+	if _, err := unix.Preadv2(int(f.Fd()), [][]byte{{0}}, offset+length-1, unix.RWF_NOWAIT); errors.Is(err, unix.EAGAIN) {
+		Prefetch(f, offset, length)
 	}
 }
 

@@ -7,6 +7,9 @@ import "os"
 // Prefetch does nothing on this system.
 func Prefetch(*os.File, int64, int64) {}
 
+// PrefetchFile does nothing on this system.
+func PrefetchFile(string, int64, int64) {}
+
 // Discard does nothing on this system.
 func Discard(*os.File, int64, int64) {}
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"path"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -12,6 +13,7 @@ import (
 	"github.com/tarnlake/tarn/expr"
 	"github.com/tarnlake/tarn/index"
 	"github.com/tarnlake/tarn/internal/column"
+	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/errs"
 	"github.com/tarnlake/tarn/internal/format/bloom"
 	"github.com/tarnlake/tarn/internal/format/parquet"
@@ -61,6 +63,9 @@ func (t *Table) Open(ctx context.Context, slice Slice) (b *Base, err error) {
 // source reads a file that should be there, and of that size: the metadata table lists it even if not.
 func (t *Table) source(file index.File, ahead int64) parquet.Source {
 	src := parquet.Stored(t.Env.Store, file.Path, file.Size).WithAhead(ahead)
+	if !t.Env.Store.Traits().Remote && path.IsAbs(src.Name) {
+		src.Soon = func(offset, length int64) { go disk.PrefetchFile(src.Name, offset, length) }
+	}
 	read := src.ReadAt
 	src.ReadAt = func(ctx context.Context, p []byte, offset int64) error {
 		switch err := read(ctx, p, offset); {
@@ -198,6 +203,13 @@ func (b *Base) Pieces(c index.Candidate, columns []int, maxBytes int64) (pieces 
 		}
 	}
 	return pieces
+}
+
+// Announce is for a reader of all rows that comes to a piece. It has a local disk start on the next row group.
+func (b *Base) Announce(p Piece, columns []int) {
+	if p.Ranges[0].Start == b.Group(p.Group).Start {
+		b.Parquet.Announce(p.Group+1, b.sources(columns))
+	}
 }
 
 // PieceSize estimates the memory that some columns of a piece take, as stored and decoded together.

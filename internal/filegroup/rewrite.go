@@ -88,7 +88,7 @@ func (r *rewrite) run(ctx context.Context, w *writer) error {
 	}
 	patches := func(yield func(patch, error) bool) {
 		for _, piece := range pieces {
-			if !yield(r.patch(piece)) {
+			if r.base.Announce(piece, r.Columns); !yield(r.patch(piece)) {
 				return
 			}
 		}

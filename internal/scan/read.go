@@ -71,6 +71,9 @@ func Map[T any](ctx context.Context, r Request, f func(Part) (T, error)) iter.Se
 	}
 	arenas := sync.Pool{New: func() any { return new(column.Arena) }}
 	read := func(ctx context.Context, p piece, wait parallel.Wait) (d done, _ error) {
+		if p.added == nil && r.Filter == nil && !r.Partly && len(r.Splits[p.split].Skip) == 0 {
+			p.base.Announce(p.Piece, rd.needs)
+		}
 		if r.Reuse {
 			d.arena = arenas.Get().(*column.Arena)
 			d.arena.Reset(int(rd.size(p)))

@@ -114,15 +114,28 @@ func (r *Reader) Copy(col int) (Column, error) {
 	return out, err
 }
 
-// announce tells the source of the start of some columns in a row group, so that a disk can work
-// while the group before is decoded.
-func (f *File) announce(group int, columns []int) {
-	const least, most = 64 << 10, 64 << 20 // of a chunk that is worth it
-	for _, col := range columns {
-		for _, l := range f.layout.columns[col].leaves {
-			if chunk := &f.groups[group].chunks[l.index]; f.src.Soon != nil && chunk.length >= least {
-				f.src.Soon(chunk.offset, min(chunk.length, most))
-			}
+// Announce tells the source of the start of some columns in a row group, if there is that group, so
+// that a disk can work while the one before is decoded.
+func (f *File) Announce(group int, columns []int) {
+	const least, most = 64 << 10, 64 << 20 // of a stretch that is worth it, and of a chunk
+	if f.src.Soon == nil || group >= len(f.groups) {
+		return
+	}
+	var stretch span
+	flush := func() {
+		if stretch.length >= least {
+			f.src.Soon(stretch.offset, stretch.length)
 		}
 	}
+	for _, col := range columns {
+		for _, l := range f.layout.columns[col].leaves {
+			chunk := &f.groups[group].chunks[l.index]
+			if chunk.offset != stretch.end() || stretch.length >= most {
+				flush()
+				stretch = span{offset: chunk.offset}
+			}
+			stretch.length += min(chunk.length, most)
+		}
+	}
+	flush()
 }

@@ -169,7 +169,7 @@ func (f *File) GroupBatches(ctx context.Context, pool *parallel.Pool, columns []
 		}
 		for group := first; group < min(last, len(f.groups)); group++ {
 			if group+1 < min(last, len(f.groups)) {
-				f.announce(group+1, columns)
+				f.Announce(group+1, columns)
 			}
 			if !readGroup(group) {
 				return
