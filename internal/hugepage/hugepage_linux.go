@@ -6,7 +6,8 @@ import (
 	"unsafe"
 )
 
-const firstSize = 512 << 20
+// firstSize lasts until the first collection.
+const firstSize = 128 << 20
 
 // first is the address of the part of the heap that is advised from the start, or 0.
 var first = grow(firstSize)
