@@ -177,7 +177,7 @@ func (q *Scan) Batches(ctx context.Context) Batches {
 }
 
 // Borrow is Batches for a caller that is done with each batch before it takes the next. It is faster,
-// since it then overwrites the batch, and with it every string that was taken from it and not cloned.
+// since it may then overwrite the batch, and with it every string that was taken from it and not cloned.
 func (q *Scan) Borrow(ctx context.Context) Batches {
 	borrowing := *q
 	borrowing.request.Reuse = !q.opts.Changes

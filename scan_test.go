@@ -1,8 +1,10 @@
 package tarn_test
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -86,4 +88,26 @@ func TestALookUpSkipsTheRowGroupsThatLackItsKeys(t *testing.T) {
 	expect("with more keys", 1, append(some, n, n+9999)...)
 	must(f.CreateIndex(t.Context(), tarn.IndexInfo{Name: "keys", Kind: tarn.BloomIndex}, tarn.IndexOptions{}))
 	expect("with filters in the metadata table", 1, some...)
+}
+
+func TestBorrowingFromADamagedFooterTakesNoMoreMemory(t *testing.T) {
+	f := newFixture(t, "id string, v int", tarn.Definition{Key: []string{"id"}}, tarn.Options{Memory: 64 * tarn.MiB})
+	must(f.Write(t.Context(), scatteredRows(f, 1, 0, 1, 50), tarn.WriteOptions{}))
+	name := f.files()[0].Base
+	data := must(f.store.Get(t.Context(), name))
+	footer := len(data) - 8 - int(binary.LittleEndian.Uint32(data[len(data)-8:]))
+	var before, after runtime.MemStats
+	for at := footer; at < min(footer+1200, len(data)-13); at++ {
+		changed := slices.Clone(data)
+		copy(changed[at:], "\xfe\xfe\xfe\xfe\xfe")
+		check(t, f.store.Put(t.Context(), name, changed))
+		q := must(f.on(f.store).snapshot().Scan(tarn.ScanOptions{}))
+		runtime.ReadMemStats(&before)
+		for range q.Borrow(t.Context()) {
+			continue
+		}
+		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 256<<20 {
+			t.Fatalf("with damage at offset %d, the scan took %d bytes", at, after.TotalAlloc-before.TotalAlloc)
+		}
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -123,6 +124,27 @@ func TestSameTellsValuesFromTheirBytes(t *testing.T) {
 	for values, want := range map[string]bool{"ab ab ab": true, "a": true, "a aa a": false, "ab a bab": false, "ab ab ac": false, " a": false} {
 		if b := column.BytesOf(column.FromStrings(strings.Split(values, " ")...)); b.Same() != want {
 			t.Errorf("%q: got %t", values, !want)
+		}
+	}
+}
+
+func TestAnArenaKeepsItsPiecesApart(t *testing.T) {
+	var arena column.Arena
+	for _, size := range []int{0, 1000, 100, 5000} {
+		arena.Reset(size)
+		var pieces [][]int32
+		for n := range 40 {
+			piece := column.From[int32](&arena, n)
+			for i := range piece {
+				piece[i] = int32(n)
+			}
+			pieces = append(pieces, piece)
+			_ = append(piece, -1)
+		}
+		for n, piece := range pieces {
+			if !slices.Equal(piece, slices.Repeat([]int32{int32(n)}, n)) {
+				t.Fatalf("with room for %d bytes, piece %d is %v", size, n, piece)
+			}
 		}
 	}
 }

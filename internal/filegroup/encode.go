@@ -107,13 +107,13 @@ func (f *Format) encode(batches []arrow.RecordBatch) (_ group, err error) {
 	}
 	keys := column.Across(batches, schema.RecordKey)
 	g.keys = summarize(keys)
-	g.filterKeys(keys...)
+	f.filterKeys(&g, keys...)
 	return g, nil
 }
 
 // filterKeys gives the record keys a filter of their own, if they are more than are quickly searched.
-func (g *group) filterKeys(keys ...arrow.Array) {
-	if g.rows > searchRows {
+func (f *Format) filterKeys(g *group, keys ...arrow.Array) {
+	if g.rows > searchRows && !f.table.Config.VirtualKeys {
 		g.columns[schema.RecordKey] = g.columns[schema.RecordKey].WithFilter(keys...)
 	}
 }

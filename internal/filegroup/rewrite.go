@@ -175,7 +175,7 @@ func (r *rewrite) encodeColumn(fetched Reader, p patch, col int, g *group) (err 
 	if keep {
 		g.columns[col], err = reader.pages.Copy(inFile)
 	} else if g.columns[col], err = r.layout.Encode(col, r.codec, a); err == nil && col == schema.RecordKey {
-		g.filterKeys(a)
+		r.filterKeys(g, a)
 	}
 	return err
 }

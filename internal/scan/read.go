@@ -74,9 +74,9 @@ func Map[T any](ctx context.Context, r Request, f func(Part) (T, error)) iter.Se
 		if p.added == nil && r.Filter == nil && !r.Partly && len(r.Splits[p.split].Skip) == 0 {
 			p.base.Announce(p.Piece, rd.needs)
 		}
-		if r.Reuse {
+		if r.Reuse && r.Filter == nil && p.added == nil {
 			d.arena = arenas.Get().(*column.Arena)
-			d.arena.Reset(int(rd.size(p)))
+			d.arena.Reset(int(max(0, min(rd.size(p), 2*s.Env.GroupBytes())))) // a damaged footer may claim any size
 		}
 		for part, err := range rd.parts(ctx, p, d.arena, wait) {
 			if err != nil {

@@ -1,9 +1,11 @@
 package parquet
 
 import (
+	"bytes"
 	"context"
 	"math/bits"
 	"slices"
+	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/cespare/xxhash/v2"
@@ -13,10 +15,15 @@ import (
 )
 
 // A filter is Parquet's bloom filter of the values in one chunk: a Thrift header, and blocks of which
-// a value has its bits in one.
+// a value has its bits in one. Parquet gives it no checksum, so the chunk's key filterKey holds one.
+const filterKey = "tarn.bloom.crc32"
 
-// leastFilterBits are for each value. With up to twice as many, 3% to 0.1% of other values pass.
-const leastFilterBits = 8
+func filterSum(filter []byte) string { return strconv.FormatUint(uint64(checksum(0, filter)), 16) }
+
+const (
+	leastFilterBits = 8       // for each value. With up to twice as many, 3% to 0.1% of other values pass
+	maxFilterSize   = 4 << 20 // that is read
+)
 
 // WithFilter returns a column of texts with a filter of them. They are the parts that it was encoded from.
 func (c Column) WithFilter(parts ...arrow.Array) Column {
@@ -39,7 +46,7 @@ func (c Column) WithFilter(parts ...arrow.Array) Column {
 	}
 	filtered := c[0]
 	filtered.filterData = append(filterHeader(size), blocks.Bytes()...)
-	filtered.filter = span{length: int64(len(filtered.filterData))}
+	filtered.filter, filtered.filterSum = span{length: int64(len(filtered.filterData))}, filterSum(filtered.filterData)
 	return Column{filtered}
 }
 
@@ -55,58 +62,46 @@ func filterHeader(size int) []byte {
 	return e.buf
 }
 
-// Lacking returns those of some row groups whose filters prove that a column has none of the texts. It reads 32
-// bytes for each text and group, or where a read is a round trip, the groups' filters at once.
+// Lacking returns those of some row groups whose filters prove that a column has none of the texts.
+// A filter without its checksum proves nothing, since damage to it would lose rows.
 func (f *File) Lacking(ctx context.Context, col int, groups []int, texts column.Bytes) (lacking []int, _ error) {
 	if !f.CanSift(col) {
 		return nil, nil
 	}
-	src, filters := f.src, make([]span, len(groups))
-	for i, group := range groups {
-		filters[i] = f.groups[group].chunks[f.layout.columns[col].leaves[0].index].filter
-	}
-	if src.Ahead > 0 {
-		if err := src.hold(ctx, slices.Clone(filters)...); err != nil {
+	chunk := func(group int) *chunkMeta { return &f.groups[group].chunks[f.layout.columns[col].leaves[0].index] }
+	groups = slices.DeleteFunc(slices.Clone(groups), func(group int) bool {
+		c := chunk(group)
+		return c.filterSum == "" || c.filter.length < bloom.BlockSize || c.filter.length > maxFilterSize
+	})
+	src := f.src
+	if src.Ahead > 0 { // one round trip for all
+		var filters []span
+		for _, group := range groups {
+			filters = append(filters, chunk(group).filter)
+		}
+		if err := src.hold(ctx, filters...); err != nil {
 			return nil, err
 		}
 	}
-	for i, group := range groups {
-		if may, err := (filter{ctx, &src, filters[i]}).mayHold(texts); err != nil {
+	var filter []byte
+	for _, group := range groups {
+		c := chunk(group)
+		filter = resize(filter, int(c.filter.length))
+		if err := src.Fill(ctx, filter, c.filter.offset); err != nil {
 			return nil, err
-		} else if !may {
+		} else if filterSum(filter) == c.filterSum && !mayHold(filter, texts) {
 			lacking = append(lacking, group)
 		}
 	}
 	return lacking, nil
 }
 
-// filter reads a part of a file. It is empty where a chunk has none.
-type filter struct {
-	ctx context.Context
-	src *Source
-	span
-}
-
-func (f filter) ReadAt(p []byte, offset int64) (int, error) {
-	return len(p), f.src.Fill(f.ctx, p, f.offset+offset)
-}
-
-// mayHold rules out nothing unless the header is the very one that fits the filter's length.
-func (f filter) mayHold(texts column.Bytes) (bool, error) {
-	size := f.length &^ (bloom.BlockSize - 1) // a header is shorter than a block
-	want := filterHeader(int(size))
-	if size == 0 || f.length != size+int64(len(want)) {
-		return true, nil
-	}
-	header := make([]byte, len(want))
-	if _, err := f.ReadAt(header, 0); err != nil || string(header) != string(want) {
-		return true, err
-	}
-	f.offset += int64(len(header))
+func mayHold(filter []byte, texts column.Bytes) bool {
+	blocks := bytes.NewReader(filter[len(filter)%bloom.BlockSize:]) // the header is shorter than a block
 	for i := range texts.Len() {
-		if may, err := bloom.CheckSplitBlock(f, size, xxhash.Sum64(texts.At(i))); may || err != nil {
-			return true, err
+		if may, err := bloom.CheckSplitBlock(blocks, blocks.Size(), xxhash.Sum64(texts.At(i))); may || err != nil {
+			return true
 		}
 	}
-	return false, nil
+	return false
 }

@@ -62,7 +62,7 @@ func lacking(t *testing.T, f *parquet.File, keys ...string) []int {
 	return must(f.Lacking(t.Context(), 0, allGroups(f), column.BytesOf(column.FromStrings(keys...))))
 }
 
-// checkFilters expects keys that count up from each group's first. A group whose first is -1 has no filter.
+// checkFilters expects keys that count up from each group's first. A group whose first is -1 has no filter to go by.
 func checkFilters(t *testing.T, f *parquet.File, rows int, firsts ...int) {
 	t.Helper()
 	for group, first := range firsts {
@@ -96,8 +96,7 @@ func TestFiltersAgreeWithArrowGo(t *testing.T) {
 		}
 	}
 	batch := column.NewBatch(keyColumn, []arrow.Array{keysOf(0, rows)}, rows)
-	checkFilters(t, open(t, referenceWrite(t, batch, reference.WithBloomFilterEnabled(true), reference.WithBloomFilterNDV(rows))), rows, 0)
-	checkFilters(t, open(t, referenceWrite(t, batch)), rows, -1)
+	checkFilters(t, open(t, referenceWrite(t, batch, reference.WithBloomFilterEnabled(true))), rows, -1) // it has no checksum
 }
 
 func TestFiltersAreCopiedWithTheirChunks(t *testing.T) {
@@ -128,13 +127,18 @@ func TestRemoteFiltersComeInOneRequest(t *testing.T) {
 	}
 }
 
-func TestAFilterOfAnotherKindRulesNothingOut(t *testing.T) {
-	data := writeKeys(t, 20, filtered(keysOf(0, 20)))
+func TestDamageToAFilterOrItsEntryHidesNoKey(t *testing.T) {
+	const rows = 20
+	data := writeKeys(t, rows, filtered(keysOf(0, rows)))
 	stored, _ := open(t, data).ColumnSize(0, 0)
-	const header = 15
-	for at := 4 + stored; at < 4+stored+header; at++ {
+	for bit := 8 * stored; bit < int64(8*len(data)); bit++ {
 		changed := slices.Clone(data)
-		changed[at] ^= 0x30
-		checkFilters(t, open(t, changed), 20, -1)
+		changed[bit/8] ^= 1 << (bit % 8)
+		f, err := parquet.Open(t.Context(), parquet.InMemory("test.parquet", changed))
+		for i := 0; err == nil && i < rows; i++ {
+			if len(lacking(t, f, key(i))) > 0 {
+				t.Fatalf("with bit %d flipped, key %d is ruled out", bit, i)
+			}
+		}
 	}
 }

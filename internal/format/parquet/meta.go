@@ -90,6 +90,7 @@ type chunkMeta struct {
 	stats                    statistics
 	offsetIndex, columnIndex span
 	filter                   span
+	filterSum                string // empty if not known
 }
 
 func (c *chunkMeta) decode(d *decoder, l *leaf) {
@@ -131,6 +132,10 @@ func (c *chunkMeta) decodeColumn(d *decoder, l *leaf) {
 			c.uncompressed = d.int64()
 		case 7:
 			c.length = d.int64()
+		case 8:
+			for range d.items {
+				c.decodeKeyValue(d)
+			}
 		case 9:
 			c.dataOffset = d.int64()
 		case 11:
@@ -148,6 +153,17 @@ func (c *chunkMeta) decodeColumn(d *decoder, l *leaf) {
 	}
 }
 
+func (c *chunkMeta) decodeKeyValue(d *decoder) {
+	var key string
+	for id := range d.fields() {
+		if id == 1 {
+			key = d.string()
+		} else if id == 2 && key == filterKey {
+			c.filterSum = d.string()
+		}
+	}
+}
+
 func (c *chunkMeta) encode(e *encoder, l *leaf) {
 	e.int64(2, c.offset)
 	e.object(3, func() {
@@ -158,6 +174,12 @@ func (c *chunkMeta) encode(e *encoder, l *leaf) {
 		e.int64(5, c.values)
 		e.int64(6, c.uncompressed)
 		e.int64(7, c.length)
+		if c.filterSum != "" {
+			e.list(8, tStruct, 1, func(int) {
+				e.bytes(1, []byte(filterKey))
+				e.bytes(2, []byte(c.filterSum))
+			})
+		}
 		e.int64(9, c.dataOffset)
 		if c.dataOffset != c.offset {
 			e.int64(11, c.offset)

@@ -50,7 +50,7 @@ func (w *Writer) Append(ctx context.Context, rows int, columns []Column) error {
 	g := rowGroup{first: w.rows, rows: int64(rows)}
 	for _, c := range slices.Concat(columns...) {
 		shift := w.size - c.offset
-		if c.data != nil {
+		if c.data != nil || c.from == nil {
 			w.write(c.data)
 		} else {
 			w.copy(ctx, &c.from.src, c.span)
