@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -103,8 +104,10 @@ func TestBorrowingFromADamagedFooterTakesNoMoreMemory(t *testing.T) {
 		check(t, f.store.Put(t.Context(), name, changed))
 		q := must(f.on(f.store).snapshot().Scan(tarn.ScanOptions{}))
 		runtime.ReadMemStats(&before)
-		for range q.Borrow(t.Context()) {
-			continue
+		for _, err := range q.Borrow(t.Context()) {
+			if err != nil && !strings.Contains(err.Error(), name) {
+				t.Errorf("with damage at offset %d, the error does not name the file: %v", at, err)
+			}
 		}
 		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 256<<20 {
 			t.Fatalf("with damage at offset %d, the scan took %d bytes", at, after.TotalAlloc-before.TotalAlloc)
