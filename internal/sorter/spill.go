@@ -34,7 +34,7 @@ type spill struct {
 }
 
 // cachedBytes of a spill are left to the page cache. The disk follows the rest as it is written: left alone,
-// Linux writes gigabytes at once, and meanwhile lets nothing be read.
+// Linux writes gigabytes at once, and reads wait behind them.
 const cachedBytes = 1 << 30
 
 func (s *spill) explain(err error) error {
