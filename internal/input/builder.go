@@ -174,13 +174,22 @@ func newRowBuilder(schema *arrow.Schema, names nameIndex, targets []int, b block
 	return rows
 }
 
-// endRow completes the row between two offsets in the block. The first rows show how large the
-// buffers must be for all, which spares them from growing by copies.
+// endRow completes the row between two offsets in the block.
 func (r *rowBuilder) endRow(start, end int) {
-	const sampleRows, slack = 512, 1.05
 	r.starts = append(r.starts, int32(start))
-	if r.endStruct(); r.length == sampleRows {
-		byRows, byBytes := float64(r.block.marks+1)/sampleRows, float64(len(r.block.text))/float64(end)
+	r.endRows(end)
+}
+
+// endRows completes the rows that have a start, of which the last ends at an offset. The first rows show
+// how large the buffers must be for all, which spares them from growing by copies.
+func (r *rowBuilder) endRows(end int) {
+	const sampleRows, slack = 512, 1.05
+	before := r.length
+	for r.length < len(r.starts) {
+		r.endStruct()
+	}
+	if before < sampleRows && r.length >= sampleRows {
+		byRows, byBytes := float64(r.block.marks+1)/float64(r.length), float64(len(r.block.text))/float64(end)
 		r.reserve(slack * max(1, min(byRows, byBytes)))
 	}
 }

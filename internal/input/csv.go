@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
-
 	"github.com/tarnlake/tarn/internal/parallel"
 )
 
@@ -160,51 +158,6 @@ func (c *csvSyntax) survey(b block, _ func(string) bool) (*shape, *fault) {
 		}
 		return nil
 	})
-}
-
-func (c *csvSyntax) parse(b block, rows *rowBuilder) *fault {
-	return c.each(b, func(s *splitter, start int) *fault {
-		for i, cell := range s.cells {
-			switch values := rows.members[i]; {
-			case values == nil:
-			case cell.start == cell.end && !cell.quoted:
-				values.addNull()
-			case c.notations != nil && values.id != arrow.STRING && values.id != arrow.BINARY:
-				if reason := values.addSpelled(s.value(cell), c.notations[i]); reason != "" {
-					return &fault{int(cell.start), c.names[i], reason}
-				}
-			case !values.addText(s.value(cell)):
-				return &fault{int(cell.start), c.names[i], values.refusal(s.value(cell)) + notationAdvice(s.value(cell))}
-			}
-		}
-		rows.endRow(start, s.at)
-		return nil
-	})
-}
-
-// addSpelled is addText for a value in some notation. It says why if it fails.
-func (b *builder) addSpelled(text []byte, n notation) (refusal string) {
-	r := n.read(text)
-	if r.text == nil {
-		r.text = text
-	}
-	if r.doubt != "" {
-		return r.doubt
-	} else if !b.addText(r.text) {
-		return b.refusal(text)
-	}
-	return ""
-}
-
-// notationAdvice is for a value whose form the first records of its file did not have.
-func notationAdvice(text []byte) string {
-	switch r := notation(0).read(text); {
-	case r.text == nil || bytes.Equal(r.text, trim(text)):
-		return ""
-	case r.date:
-		return ", or pass --date-order"
-	}
-	return ", or pass --decimal"
 }
 
 func (c *csvSyntax) starts(b block) (starts []int) {

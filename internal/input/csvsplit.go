@@ -82,6 +82,9 @@ func (s *splitter) split() *fault {
 	text, at, cells := s.text, s.at, s.cells[:0]
 	for len(cells) <= maxColumns {
 		var c cell
+		if !s.spaced {
+			cells, at = s.marks.fields(text, at, s.separator, cells)
+		}
 		for s.spaced && at < len(text) && text[at] == ' ' {
 			at++
 		}

@@ -3,7 +3,6 @@ package input
 import (
 	"bufio"
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"io"
 	"unicode/utf8"
@@ -11,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/htmlindex"
 
+	"github.com/tarnlake/tarn/internal/column"
 	"github.com/tarnlake/tarn/internal/errs"
 )
 
@@ -147,8 +147,9 @@ func startsUTF8(text []byte) bool {
 func looksUTF8(text []byte) bool { return startsUTF8(text) && (text[0] <= 0xc5 || text[0] >= 0xe0) }
 
 func asciiPrefix(text []byte) (n int) {
-	for ; n+16 <= len(text); n += 16 {
-		if (binary.LittleEndian.Uint64(text[n:])|binary.LittleEndian.Uint64(text[n+8:]))&0x8080808080808080 != 0 {
+	for ; n+64 <= len(text); n += 64 {
+		w := (*[8]uint64)(column.Reinterpret[uint64](text[n : n+64]))
+		if (w[0]|w[1]|w[2]|w[3]|w[4]|w[5]|w[6]|w[7])&highs != 0 {
 			break
 		}
 	}

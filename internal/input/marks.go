@@ -37,6 +37,25 @@ func (m *marks) index(text []byte, at int, a, b byte) int {
 	}
 }
 
+// fields adds the cells from at on, for as long as they lie in the stretch, have no opening quote and end
+// in a separator. It returns where the next begins.
+func (m *marks) fields(text []byte, at int, separator byte, cells []cell) ([]cell, int) {
+	n, room := len(cells), cells[:min(cap(cells), maxColumns)]
+	for from := at; m.start <= from && from < m.end; {
+		i := uint(from - m.start)
+		for word := binary.LittleEndian.Uint64(m.bits[i/8:]) >> (i % 8); word != 0; word &= word - 1 {
+			end := from + bits.TrailingZeros64(word)
+			if n >= len(room) || text[end] != separator || text[at] == '"' {
+				return cells[:n], at
+			}
+			room[n] = cell{start: int32(at), end: int32(end)}
+			n, at = n+1, end+1
+		}
+		from += 64 - int(i%8)
+	}
+	return cells[:n], at
+}
+
 const ones, highs = 0x0101010101010101, 0x8080808080808080
 
 // markEitherPortably sets bit i of dst if text[i] is a or b, and clears it otherwise.

@@ -2,10 +2,11 @@ package input
 
 import (
 	"bytes"
-	"encoding/binary"
 	"math"
 	"math/bits"
 	"strconv"
+
+	"github.com/tarnlake/tarn/internal/literal"
 )
 
 // number is a numeral without its sign: mantissa / 10^scale. With a fifth field the compiler would
@@ -24,12 +25,12 @@ func scanNumber(text []byte) (n number, ok bool) {
 		text = text[1:]
 	}
 	var whole int
-	if n.mantissa, whole = readDigits(text, 0); whole > 1 && text[0] == '0' {
+	if n.mantissa, whole = literal.ReadDigits(text, 0); whole > 1 && text[0] == '0' {
 		return n, false
 	}
 	end := whole
 	if n.integer = end == len(text); !n.integer && text[end] == '.' {
-		n.mantissa, n.scale = readDigits(text[end+1:], n.mantissa)
+		n.mantissa, n.scale = literal.ReadDigits(text[end+1:], n.mantissa)
 		end += 1 + n.scale
 	}
 	if n.digits = whole + n.scale; n.digits == 0 {
@@ -49,23 +50,6 @@ func scanNumber(text []byte) (n number, ok bool) {
 	exponent, err := strconv.Atoi(string(text[end+1:]))
 	n.scale -= exponent
 	return n, err == nil
-}
-
-// readDigits appends the digits that text starts with to v, and counts them. Overflow wraps.
-func readDigits(text []byte, v uint64) (value uint64, count int) {
-	for ; count+8 <= len(text); count += 8 {
-		word := binary.LittleEndian.Uint64(text[count:]) ^ ones*'0'
-		if (word|(word+ones*6))&(ones*0xf0) != 0 {
-			break
-		}
-		word = (word*10 + word>>8) & 0x00ff00ff00ff00ff // eight digits become four pairs, and so on
-		word = (word*100 + word>>16) & 0x0000ffff0000ffff
-		v = v*1e8 + (word*10000+word>>32)&0xffffffff
-	}
-	for ; count < len(text) && text[count]-'0' <= 9; count++ {
-		v = v*10 + uint64(text[count]-'0')
-	}
-	return v, count
 }
 
 func (n number) fitsLong(negative bool) bool {

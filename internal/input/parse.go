@@ -147,7 +147,7 @@ func parseInteger(text []byte) (int64, bool) {
 	if text[0] == '-' {
 		digits = text[1:]
 	}
-	if v, n := readDigits(digits, 0); n == len(digits) && 0 < n && n <= 18 {
+	if v, n := literal.ReadDigits(digits, 0); n == len(digits) && 0 < n && n <= 18 {
 		if text[0] == '-' {
 			return -int64(v), true
 		}

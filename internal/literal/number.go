@@ -16,6 +16,31 @@ const MaxPrecision = 38
 // ParseDecimal reads a number such as -12.50 or 1.2e3 as an unscaled decimal(precision, scale).
 // It fails rather than round.
 func ParseDecimal(text []byte, precision, scale int32) (decimal128.Num, bool) {
+	if n, ok := parseShortDecimal(text, precision, scale); ok {
+		return decimal128.FromI64(n), true
+	}
+	return parseAnyDecimal(text, precision, scale)
+}
+
+// parseShortDecimal takes only digits with maybe a minus and a point, which make at most 18 at the scale.
+func parseShortDecimal(text []byte, precision, scale int32) (int64, bool) {
+	sign := int64(1)
+	if len(text) > 0 && text[0] == '-' {
+		text, sign = text[1:], -1
+	}
+	n, whole := ReadDigits(text, 0)
+	end, decimals := whole, 0
+	if end < len(text) && text[end] == '.' {
+		n, decimals = ReadDigits(text[end+1:], n)
+		end += 1 + decimals
+	}
+	if whole == 0 || end < len(text) || decimals > int(scale) || whole+int(scale) > min(18, int(precision)) {
+		return 0, false
+	}
+	return sign * int64(n*powersOfTen[int(scale)-decimals]), true
+}
+
+func parseAnyDecimal(text []byte, precision, scale int32) (decimal128.Num, bool) {
 	text, negative := cutSign(text)
 	shift := int(scale)
 	if e := slices.IndexFunc(text, func(c byte) bool { return c == 'e' || c == 'E' }); e >= 0 {

@@ -1,6 +1,9 @@
 package literal
 
-import "time"
+import (
+	"encoding/binary"
+	"time"
+)
 
 const secondsPerDay = 24 * 60 * 60
 
@@ -13,7 +16,14 @@ func ParseDate(text []byte) (days int32, ok bool) {
 	year, ok1 := twoDigits(text[2], text[3])
 	month, ok2 := twoDigits(text[5], text[6])
 	day, ok3 := twoDigits(text[8], text[9])
-	if year += 100 * century; !ok0 || !ok1 || !ok2 || !ok3 || month < 1 || month > 12 || day < 1 {
+	if !ok0 || !ok1 || !ok2 || !ok3 {
+		return 0, false
+	}
+	return daysOf(100*century+year, month, day)
+}
+
+func daysOf(year, month, day int) (days int32, ok bool) {
+	if month < 1 || month > 12 || day < 1 {
 		return 0, false
 	}
 	first := firstOfMonth(year, month)
@@ -44,6 +54,42 @@ type Timestamp struct {
 // ParseTimestamp reads a date, optionally followed by a space or T, hh:mm[:ss[.fraction]], and a
 // zone: Z, UTC, +hh, +hhmm or +hh:mm.
 func ParseTimestamp(text []byte) (Timestamp, bool) {
+	if ts, ok := parseUsualTimestamp(text); ok {
+		return ts, true
+	}
+	return parseAnyTimestamp(text)
+}
+
+// parseUsualTimestamp takes only a date and time with seconds, up to six decimals, and maybe a Z.
+func parseUsualTimestamp(text []byte) (ts Timestamp, ok bool) {
+	const (
+		dateShape, dateMarks = 0x2d30302d30303030, 0xff0000ff00000000 // 0000-00-
+		timeShape, timeMarks = 0x30303a30303a3030, 0x0000ff0000ff0000 // 00:00:00
+	)
+	if len(text) < 19 || text[10] != ' ' && text[10] != 'T' {
+		return ts, false
+	}
+	date, clock := binary.LittleEndian.Uint64(text)^dateShape, binary.LittleEndian.Uint64(text[11:])^timeShape
+	day, ok := twoDigits(text[8], text[9])
+	if !ok || notDigits(date)|notDigits(clock)|date&dateMarks|clock&timeMarks != 0 {
+		return ts, false
+	}
+	var micros uint64
+	if text = text[19:]; len(text) > 0 && text[0] == '.' {
+		var n int
+		if micros, n = ReadDigits(text[1:], 0); n == 0 || n > 6 {
+			return ts, false
+		}
+		micros, text = micros*powersOfTen[6-n], text[1+n:]
+	}
+	date, clock = pairs(date), pairs(clock)
+	days, ok := daysOf(int(byte(date))*100+int(byte(date>>16)), int(byte(date>>40)), day)
+	hour, minute, second := int64(byte(clock)), int64(byte(clock>>24)), int64(byte(clock>>48))
+	ts = Timestamp{Micros: (int64(days)*secondsPerDay+hour*3600+minute*60+second)*1e6 + int64(micros), Zoned: len(text) > 0}
+	return ts, ok && hour < 24 && minute < 60 && second < 60 && (len(text) == 0 || string(text) == "Z")
+}
+
+func parseAnyTimestamp(text []byte) (Timestamp, bool) {
 	days, ok := ParseDate(text[:min(10, len(text))])
 	if !ok {
 		return Timestamp{}, false

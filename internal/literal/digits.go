@@ -1,0 +1,40 @@
+package literal
+
+import (
+	"encoding/binary"
+	"math/bits"
+)
+
+// Text is read here eight bytes at a time, as a little-endian word.
+const ones = 0x0101010101010101
+
+var powersOfTen = func() (powers [19]uint64) {
+	powers[0] = 1
+	for i := 1; i < len(powers); i++ {
+		powers[i] = 10 * powers[i-1]
+	}
+	return powers
+}()
+
+// ReadDigits appends the digits that text starts with to v, and counts them. Overflow wraps.
+func ReadDigits(text []byte, v uint64) (value uint64, count int) {
+	for ; count+8 <= cap(text); count += 8 {
+		word := binary.LittleEndian.Uint64(text[count:count+8]) ^ ones*'0'
+		n := min(bits.TrailingZeros64(notDigits(word))/8, len(text)-count)
+		word = pairs(word << (64 - 8*uint(n)))
+		word = (word & 0x00ff00ff00ff00ff * (100<<16 | 1)) >> 16 & 0x0000ffff0000ffff * (10000<<32 | 1)
+		if v = v*powersOfTen[n] + word>>32; n < 8 {
+			return v, count + n
+		}
+	}
+	for ; count < len(text) && text[count]-'0' <= 9; count++ {
+		v = v*10 + uint64(text[count]-'0')
+	}
+	return v, count
+}
+
+// notDigits is zero up to the first byte that is over 9, and not in that one.
+func notDigits(word uint64) uint64 { return (word | (word + ones*6)) & (ones * 0xf0) }
+
+// pairs puts in each byte the number that its digit and the next make.
+func pairs(word uint64) uint64 { return word*10 + word>>8 }
