@@ -120,6 +120,40 @@ func TestSpliceAgreesWithGather(t *testing.T) {
 	}
 }
 
+func TestOverwriteAgreesWithGather(t *testing.T) {
+	columns, err := schema.ParseSQL(columntest.AllTypes)
+	if err != nil {
+		t.Fatal(err)
+	}
+	done := map[arrow.Type]bool{}
+	for seed := range uint64(100) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		n := 1 + r.IntN(20)
+		old, values := column.Slice(columntest.Random(r, columns, n+3), 3, n+3), column.Slice(columntest.Random(r, columns, n+1), 1, n+1)
+		var rows []int32
+		refs, unchanged := make([]column.Ref, n), make([]column.Ref, n)
+		for i := range refs {
+			if refs[i].Row, unchanged[i].Row = int32(i), int32(i); r.IntN(5) == 0 {
+				refs[i], rows = column.Ref{Source: 1, Row: int32(len(rows))}, append(rows, int32(i))
+			}
+		}
+		want := column.NewBatchGatherer([]arrow.RecordBatch{old, values})(refs)
+		arrays, expected := slices.Clone(old.Columns()), slices.Clone(want.Columns())
+		for c, a := range arrays {
+			before := column.NewGatherer([]arrow.Array{a})(unchanged)
+			if arrays[c] = column.Overwrite(a, rows, values.Column(c)); arrays[c] == nil {
+				arrays[c], expected[c] = a, before
+			} else if len(rows) > 0 {
+				done[a.DataType().ID()] = true
+			}
+		}
+		columntest.Equal(t, fmt.Sprint("seed ", seed), columntest.Lines(column.NewBatch(columns, arrays, n)), columntest.Lines(column.NewBatch(columns, expected, n)))
+	}
+	if !done[arrow.STRING] || !done[arrow.INT32] || !done[arrow.DECIMAL128] {
+		t.Errorf("only these types were overwritten: %v", done)
+	}
+}
+
 func TestSameTellsValuesFromTheirBytes(t *testing.T) {
 	for values, want := range map[string]bool{"ab ab ab": true, "a": true, "a aa a": false, "ab a bab": false, "ab ab ac": false, " a": false} {
 		if b := column.BytesOf(column.FromStrings(strings.Split(values, " ")...)); b.Same() != want {

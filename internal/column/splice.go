@@ -1,6 +1,7 @@
 package column
 
 import (
+	"bytes"
 	"math"
 	"slices"
 
@@ -40,6 +41,47 @@ func Splice(sources []arrow.Array, stretches []Stretch, arena *Arena) arrow.Arra
 		out = append(out, values[s.Source][int(s.Start)*width:int(s.End)*width]...)
 	}
 	return Make(t, rows, valid, [][]byte{out})
+}
+
+// Overwrite puts values into some rows of a, whose memory the result takes over. Unless each value is as
+// long as the one that it replaces, it returns nil and leaves a alone.
+func Overwrite(a arrow.Array, rows []int32, values arrow.Array) arrow.Array {
+	var buffers [][]byte
+	switch width := Width(a.DataType()); {
+	case width > 0:
+		to, from := Raw(a), Raw(values)
+		for i, row := range rows {
+			copy(to[int(row)*width:], from[i*width:][:width])
+		}
+		buffers = [][]byte{to}
+	case isText(a.DataType()):
+		to, from := BytesOf(a), BytesOf(values)
+		for i, row := range rows {
+			if len(to.At(int(row))) != len(from.At(i)) {
+				return nil
+			}
+		}
+		for i, row := range rows {
+			copy(to.At(int(row)), from.At(i))
+		}
+		buffers = [][]byte{Reinterpret[byte](to.Offsets), to.Data}
+	default:
+		return nil
+	}
+	return Make(a.DataType(), a.Len(), overwriteValidity(a, rows, values), buffers)
+}
+
+func overwriteValidity(a arrow.Array, rows []int32, values arrow.Array) Validity {
+	valid := validityOf(a)
+	if valid.Nulls == 0 && values.NullN() == 0 {
+		return valid
+	} else if valid.Nulls == 0 {
+		valid.Bits = bytes.Repeat([]byte{0xFF}, (a.Len()+7)/8)
+	}
+	for i, row := range rows {
+		bitutil.SetBitTo(valid.Bits, int(row), values.IsValid(i))
+	}
+	return Validity{valid.Bits, a.Len() - bitutil.CountSetBits(valid.Bits, 0, a.Len())}
 }
 
 func spliceBytes(sources []Bytes, stretches []Stretch, rows int, arena *Arena) Bytes {

@@ -31,7 +31,7 @@ func (c Changes) values(name string) arrow.Array {
 	return column.Named(c.Values, name)
 }
 
-// apply returns a column after the changes. The arena may be nil.
+// apply returns a column after the changes, for which it may use the memory of old. The arena may be nil.
 func (c Changes) apply(old arrow.Array, name string, arena *column.Arena) arrow.Array {
 	values := c.values(name)
 	if values != nil && column.Identical(old, c.Updated, values) {
@@ -39,6 +39,10 @@ func (c Changes) apply(old arrow.Array, name string, arena *column.Arena) arrow.
 	}
 	if values == nil && len(c.Deleted) == 0 {
 		return old
+	} else if len(c.Deleted) == 0 {
+		if a := column.Overwrite(old, c.Updated, values); a != nil {
+			return a
+		}
 	}
 	sources, deleted, updated := []arrow.Array{old, values}, c.Deleted, c.Updated
 	if values == nil {

@@ -51,7 +51,7 @@ func (r Reader) Fetch(columns []int, ranges ...index.Range) error {
 	return r.pages.Fetch(r.base.sources(columns), ranges)
 }
 
-// Read returns some rows of a column.
+// Read returns some rows of a column, in memory that no other array shares.
 func (r Reader) Read(col int, rows index.Range) (arrow.Array, error) {
 	return r.read(col, rows, (*parquet.Reader).Read)
 }
@@ -139,6 +139,13 @@ func (r Reader) holds(col int, rows index.Range, at []int32, values arrow.Array)
 		}
 	}
 	return true, nil
+}
+
+// patch is parquet.Reader.Patch, and leaves r where it is.
+func (r Reader) patch(col int, codec parquet.Codec, at []int32, values arrow.Array) (parquet.Column, error) {
+	pages := r.pages.Twin()
+	defer pages.Close()
+	return pages.Patch(r.base.inFile[col], codec, at, values)
 }
 
 // Spans returns the ranges that Take reads.

@@ -159,6 +159,11 @@ func (r *rewrite) encodeColumn(fetched Reader, p patch, col int, g *group) (err 
 		if keep, err = fetched.holds(col, p.rows, p.Updated, values); err != nil {
 			return err
 		}
+		if !keep && col != schema.RecordKey {
+			if g.columns[col], err = fetched.patch(col, r.codec, p.Updated, values); g.columns[col] != nil || err != nil {
+				return err
+			}
+		}
 	}
 	reader := fetched.Twin()
 	defer reader.Close() // so that the next column has the same buffers, which are in the cache

@@ -24,16 +24,17 @@ type dictionary struct {
 	firsts  []int32 // for each entry, the position of a value that equals it
 	heads   []head  // for each entry that is a text
 	indices []int32 // for each value, its entry
+	values  int     // how many it stands for
 	seen    [dictionaryEntries]bool
 	slots   [1 << dictionaryBits]uint16
 }
 
-// build reports whether a dictionary is worth its while for v.
-func (d *dictionary) build(l *leaf, v dense) bool {
-	if v.n < 8 || l.physical == typeBoolean || l.physical == typeFixed {
+// build reports whether a dictionary is worth its while for so many values, each of which is in v.
+func (d *dictionary) build(l *leaf, v dense, values int) bool {
+	if values < 8 || l.physical == typeBoolean || l.physical == typeFixed {
 		return false
 	}
-	d.firsts, d.indices = d.firsts[:0], resize(d.indices, v.n)
+	d.firsts, d.indices, d.values = d.firsts[:0], resize(d.indices, v.n), values
 	clear(d.slots[:])
 	switch v.width {
 	case 4:
@@ -50,7 +51,7 @@ func (d *dictionary) add(slot uint16, i int) bool {
 	d.firsts = append(d.firsts, int32(i))
 	entries := len(d.firsts)
 	d.slots[slot] = uint16(entries)
-	return entries < dictionaryEntries && entries <= len(d.indices)/2 && (entries != dictionaryTrial || i > dictionaryTrial*33/32)
+	return entries < dictionaryEntries && entries <= d.values/2 && (entries != dictionaryTrial || i > dictionaryTrial*33/32 || len(d.indices) < d.values)
 }
 
 func addFixed[T uint32 | uint64](d *dictionary, values []T) bool {
@@ -72,9 +73,6 @@ type head struct{ length, a, b, c uint64 }
 
 const headSize = 24
 
-// headMasks has, from position headSize-n on, the mask for a text of n bytes.
-var headMasks = [2 * headSize]byte(append(bytes.Repeat([]byte{0xFF}, headSize), make([]byte, headSize)...))
-
 func (d *dictionary) addBytes(values column.Bytes) bool {
 	if first := values.At(0); values.Same() {
 		clear(d.indices)
@@ -91,7 +89,7 @@ func (d *dictionary) addBytes(values column.Bytes) bool {
 		} else {
 			copy(padded[:], v)
 		}
-		mask := (*[headSize]byte)(headMasks[headSize-min(len(v), headSize):])
+		mask := maskOf(len(v))
 		h := head{uint64(len(v)), le.Uint64(text[:]) & le.Uint64(mask[:]), le.Uint64(text[8:]) & le.Uint64(mask[8:]), le.Uint64(text[16:]) & le.Uint64(mask[16:])}
 		slot := h.slot()
 		if len(v) > headSize {

@@ -88,15 +88,23 @@ func newChunkBuilder(l *leaf, codec Codec) *chunkBuilder {
 }
 
 func (b *chunkBuilder) encode(s striped) chunk {
-	l, v := b.leaf, b.leaf.storedValues(s.values)
-	encoding := encPlain
-	if b.dictionary.build(l, v) {
-		encoding = encDictionary
-		b.addDictionary(v, b.dictionary.firsts)
+	v := b.leaf.storedValues(s.values)
+	if b.dictionary.build(b.leaf, v, v.n) {
+		return b.pages(s, v, encDictionary)
 	}
-	widen, whole := l.widener(s.values, v), noExtremes
-	for at := (position{}); at.entry < s.entries; {
-		end := s.pageEnd(at, l, v)
+	return b.pages(s, v, encPlain)
+}
+
+// pages encodes a stripe whose values are v, or those that the dictionary picks from v.
+func (b *chunkBuilder) pages(s striped, v dense, encoding int) chunk {
+	l, sized := b.leaf, v
+	if encoding == encDictionary {
+		b.addDictionary(v, b.dictionary.firsts)
+		sized = dense{width: 2} // an index is no wider
+	}
+	widen, whole, at := l.widener(s.values, v), noExtremes, position{}
+	for at.entry < s.entries {
+		end := s.pageEnd(at, l, sized)
 		b.body = appendLevels(b.body[:0], s.reps, at.entry, end.entry, l.rep)
 		b.body = appendLevels(b.body, s.defs, at.entry, end.entry, l.def)
 		if encoding == encDictionary {
@@ -122,7 +130,7 @@ func (b *chunkBuilder) encode(s striped) chunk {
 		}
 		at = end
 	}
-	return b.finish(l.statistics(whole, v, int64(s.entries-v.n), chunkBoundSize))
+	return b.finish(l.statistics(whole, v, int64(s.entries-at.value), chunkBoundSize))
 }
 
 // position counts the entries, rows and values of a stripe before some point.

@@ -287,6 +287,11 @@ func exercise(t *testing.T, data []byte) (batches []arrow.RecordBatch, err error
 				if _, _, err := f.NewReader(t.Context(), group).Sift(col, from, min(to, from+1<<16), column.NewSieve(column.FromStrings("a"))); err != nil {
 					return nil, err
 				}
+				if to-from > 1<<16 || to == from {
+					continue
+				} else if _, err := f.NewReader(t.Context(), group).Patch(col, parquet.Snappy, []int32{0}, column.FromStrings("a")); err != nil {
+					return nil, err
+				}
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package parquet
 import (
 	"bytes"
 	"encoding/binary"
+	"math/bits"
 	"slices"
 	"unicode/utf8"
 
@@ -101,26 +102,72 @@ func (values decimals) widen(e *extremes, from, to int) {
 	}
 }
 
-// widen settles most comparisons on the first eight bytes.
+// widen settles most comparisons on the first eight bytes, and nearly all on the first 32.
 func (values *texts) widen(e *extremes, from, to int) {
 	if from == to {
 		return
 	} else if e.min < 0 {
 		e.min, e.max = from, from
 	}
-	least, greatest := values.At(e.min), values.At(e.max)
-	low, high := column.Prefix(least), column.Prefix(greatest)
-	for i := from; i < to; i++ {
+	// The ends go first: in a column that is nearly sorted, they leave little to pass them.
+	values.compare(e, from)
+	values.compare(e, to-1)
+	var low, high lead
+	low.set(values.At(e.min))
+	high.set(values.At(e.max))
+	for i := from + 1; i < to-1; i++ {
 		v := values.At(i)
-		switch prefix := column.Prefix(v); {
-		case prefix > low && prefix < high:
-		case prefix >= high && bytes.Compare(v, greatest) > 0:
-			e.max, greatest, high = i, v, prefix
-		case prefix <= low && bytes.Compare(v, least) < 0:
-			e.min, least, low = i, v, prefix
+		if prefix := column.Prefix(v); prefix > low[0] && prefix < high[0] || cap(v) >= leadSize && leadsBetween(&low, v, &high) {
+			continue
+		} else if values.compare(e, i); e.min == i {
+			low.set(v)
+		} else if e.max == i {
+			high.set(v)
 		}
 	}
 }
+
+func (values *texts) compare(e *extremes, i int) {
+	if v := values.At(i); bytes.Compare(v, values.At(e.max)) > 0 {
+		e.max = i
+	} else if bytes.Compare(v, values.At(e.min)) < 0 {
+		e.min = i
+	}
+}
+
+// lead is the first bytes of a text, padded with zeros, as one number.
+type lead [leadSize / 8]uint64
+
+const leadSize = 32
+
+func (l *lead) set(text []byte) {
+	var padded [leadSize]byte
+	copy(padded[:], text)
+	for i := range l {
+		l[i] = binary.BigEndian.Uint64(padded[8*i:])
+	}
+}
+
+// leadsBetween reports whether the lead of v, which has that much capacity, lies strictly between two others.
+func leadsBetween(low *lead, v []byte, high *lead) bool {
+	be, text, mask := binary.BigEndian, (*[leadSize]byte)(v[:leadSize]), maskOf(len(v))
+	a, b := be.Uint64(text[:])&be.Uint64(mask[:]), be.Uint64(text[8:])&be.Uint64(mask[8:])
+	c, d := be.Uint64(text[16:])&be.Uint64(mask[16:]), be.Uint64(text[24:])&be.Uint64(mask[24:])
+	_, above := bits.Sub64(low[3], d, 0)
+	_, above = bits.Sub64(low[2], c, above)
+	_, above = bits.Sub64(low[1], b, above)
+	_, above = bits.Sub64(low[0], a, above)
+	_, below := bits.Sub64(d, high[3], 0)
+	_, below = bits.Sub64(c, high[2], below)
+	_, below = bits.Sub64(b, high[1], below)
+	_, below = bits.Sub64(a, high[0], below)
+	return above&below != 0
+}
+
+var masks = [2 * leadSize]byte(append(bytes.Repeat([]byte{0xFF}, leadSize), make([]byte, leadSize)...))
+
+// maskOf returns bytes of which the first n are all ones, and the others zero.
+func maskOf(n int) *[leadSize]byte { return (*[leadSize]byte)(masks[leadSize-min(n, leadSize):]) }
 
 // statistics returns the bounds as the format wants them. With a NaN the upper bound is NaN:
 // Spark, which sorts NaN last, then keeps the chunk, and other readers ignore the bound.

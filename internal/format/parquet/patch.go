@@ -1,0 +1,113 @@
+package parquet
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tarnlake/tarn/internal/column"
+)
+
+// Patch encodes a column of the reader's row group, for which CanCopy holds, with values in place of some
+// rows. It works on the indices of a dictionary of texts, and returns nil if the column is or should be
+// stored in any other way.
+func (r *Reader) Patch(col int, codec Codec, rows []int32, values arrow.Array) (Column, error) {
+	l := r.file.layout.columns[col].leaves[0]
+	if meta := &r.group.chunks[l.index]; !r.file.CanSift(col) || meta.dataOffset == meta.offset || l.def == 0 && values.NullN() > 0 {
+		return nil, nil
+	}
+	c, err := r.cursor(l, r.group.first, r.group.first+r.group.rows)
+	if err != nil {
+		return nil, err
+	}
+	p := patchers.Get().(*patcher)
+	defer patchers.Put(p)
+	p.codes, p.dictionary, p.plain = p.codes[:0], nil, false
+	for left := r.group.rows; left > 0 && c.err == nil && !p.plain; left -= PageRows {
+		c.advance(min(left, PageRows), p)
+	}
+	if p.plain || c.err != nil {
+		return nil, c.err
+	}
+	for i, row := range rows {
+		if p.codes[row] = null; values.IsValid(i) {
+			p.codes[row] = int32(1 + c.dictionary.n + i)
+		}
+	}
+	return p.encode(l, codec, c.dictionary.bytes, column.BytesOf(values)), nil
+}
+
+// patcher is a sink that keeps a code for each row: null, or the place of its value, counted from 1.
+type patcher struct {
+	codes      []int32
+	dictionary *int32 // its first offset
+	plain      bool   // a page had no indices into that dictionary
+	defs       []int32
+}
+
+const null = 0
+
+var patchers = sync.Pool{New: func() any { return new(patcher) }}
+
+func (p *patcher) take(c *cursor, n int) error {
+	page := &c.page
+	if p.plain = p.plain || !page.indexed || c.dictionary.n == 0 || len(p.codes) > 0 && p.dictionary != &c.dictionary.bytes.Offsets[0]; p.plain {
+		return nil
+	}
+	p.dictionary = &c.dictionary.bytes.Offsets[0]
+	first, next := len(p.codes), 0
+	p.codes = slices.Grow(p.codes, n)[:first+n]
+	codes, indices := p.codes[first:], page.indices
+	for i := range codes {
+		if codes[i] = null; c.leaf.def == 0 || page.defs[page.at+i] != 0 {
+			codes[i], next = indices[next]+1, next+1
+		}
+	}
+	page.indices = indices[next:]
+	return nil
+}
+
+// encode makes a dictionary of only those texts that some row has, so that a replaced one leaves no trace.
+func (p *patcher) encode(l *leaf, codec Codec, old, added column.Bytes) Column {
+	uses := make([]int32, 1+old.Len()+added.Len())
+	for _, code := range p.codes {
+		uses[code] = 1
+	}
+	s, used, codes := striped{entries: len(p.codes)}, column.NewBytes(0, 0), uses[1:]
+	for _, texts := range []column.Bytes{old, added} {
+		for i := range texts.Len() {
+			if codes[i] != 0 {
+				codes[i] = int32(used.Len())
+				used.Add(texts.At(i))
+			}
+		}
+		codes = codes[texts.Len():]
+	}
+	if uses[null] != 0 {
+		s.defs = p.dropNulls()
+	}
+	b, v := newChunkBuilder(l, codec), dense{n: used.Len(), bytes: used}
+	defer builders.Put(b)
+	d := &b.dictionary
+	if !d.build(l, v, len(p.codes)) {
+		return nil
+	}
+	for i, code := range p.codes {
+		p.codes[i] = d.indices[uses[code]]
+	}
+	d.indices, p.codes = p.codes, d.indices
+	return Column{b.pages(s, v, encDictionary)}
+}
+
+// dropNulls takes them out of the codes, and returns the levels.
+func (p *patcher) dropNulls() []int32 {
+	n := 0
+	p.defs = resize(p.defs, len(p.codes))
+	for i, code := range p.codes {
+		p.defs[i], p.codes[n] = min(code, 1), code
+		n += int(p.defs[i])
+	}
+	p.codes = p.codes[:n]
+	return p.defs
+}
