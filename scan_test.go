@@ -1,6 +1,7 @@
 package tarn_test
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
@@ -89,6 +90,22 @@ func TestALookUpSkipsTheRowGroupsThatLackItsKeys(t *testing.T) {
 	expect("with more keys", 1, append(some, n, n+9999)...)
 	must(f.CreateIndex(t.Context(), tarn.IndexInfo{Name: "keys", Kind: tarn.BloomIndex}, tarn.IndexOptions{}))
 	expect("with filters in the metadata table", 1, some...)
+}
+
+func TestVerifyFindsADamagedFilterAndClusteringMendsIt(t *testing.T) {
+	f := newFixture(t, "id string, v int", tarn.Definition{Key: []string{"id"}}, tarn.Options{})
+	must(f.Write(t.Context(), scatteredRows(f, 1, 0, 1, 20_000), tarn.WriteOptions{}))
+	f.verify("before the damage")
+	name := f.files()[0].Base
+	data := slices.Clone(must(f.store.Get(t.Context(), name)))
+	endOfHeader := []byte{0x1c, 0x1c, 0, 0, 0x1c, 0x1c, 0, 0, 0x1c, 0x1c, 0, 0, 0}
+	data[bytes.LastIndex(data, endOfHeader)+100] ^= 1
+	check(t, f.store.Put(t.Context(), name, data))
+	if found := must(f.Verify(t.Context(), tarn.VerifyOptions{})).Problems; len(found) != 1 || found[0].Kind != "damaged" || found[0].Path != name {
+		t.Fatalf("want %s as damaged in %+v", name, found)
+	}
+	must(f.Cluster(t.Context(), tarn.ClusterOptions{By: []string{"v"}}))
+	f.verify("after clustering")
 }
 
 func TestBorrowingFromADamagedFooterTakesNoMoreMemory(t *testing.T) {

@@ -16,8 +16,23 @@ func Prefetch(f *os.File, offset, length int64) {
 	}
 }
 
-// PrefetchFile is Prefetch for a file that is not open. It costs little if the last of the bytes is in the cache.
+// prefetching has room for the hints under way, each of which may block a thread on a slow disk.
+var prefetching = make(chan struct{}, 64)
+
+// PrefetchFile is Prefetch for a file that is not open, and does not wait. It costs little if the last of the
+// bytes is in the cache.
 func PrefetchFile(path string, offset, length int64) {
+	select {
+	case prefetching <- struct{}{}:
+		go func() {
+			prefetchFile(path, offset, length)
+			<-prefetching
+		}()
+	default:
+	}
+}
+
+func prefetchFile(path string, offset, length int64) {
 	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {
 		return

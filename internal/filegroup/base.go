@@ -64,7 +64,7 @@ func (t *Table) Open(ctx context.Context, slice Slice) (b *Base, err error) {
 func (t *Table) source(file index.File, ahead int64) parquet.Source {
 	src := parquet.Stored(t.Env.Store, file.Path, file.Size).WithAhead(ahead)
 	if !t.Env.Store.Traits().Remote && path.IsAbs(src.Name) {
-		src.Soon = func(offset, length int64) { go disk.PrefetchFile(src.Name, offset, length) }
+		src.Soon = func(offset, length int64) { disk.PrefetchFile(src.Name, offset, length) }
 	}
 	read := src.ReadAt
 	src.ReadAt = func(ctx context.Context, p []byte, offset int64) error {

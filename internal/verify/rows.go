@@ -54,7 +54,7 @@ func (c *checker) checkRows(ctx context.Context, all []filegroup.Slice) error {
 				return err
 			}
 		}
-		return nil
+		return c.checkFilters(ctx, all[i])
 	})
 	if err == nil {
 		err = keys.Finish(ctx)
@@ -63,6 +63,14 @@ func (c *checker) checkRows(ctx context.Context, all []filegroup.Slice) error {
 		return err
 	}
 	return c.reportRepeats(keys.All(ctx), all)
+}
+
+func (c *checker) checkFilters(ctx context.Context, slice filegroup.Slice) error {
+	base, err := c.Open(ctx, slice)
+	if err == nil {
+		err = base.Parquet.CheckFilters(ctx)
+	}
+	return c.damage(err, slice.Base.Path)
 }
 
 func scoped(scope uint32, keys arrow.Array) arrow.Array {

@@ -69,10 +69,7 @@ func (f *File) Lacking(ctx context.Context, col int, groups []int, texts column.
 		return nil, nil
 	}
 	chunk := func(group int) *chunkMeta { return &f.groups[group].chunks[f.layout.columns[col].leaves[0].index] }
-	groups = slices.DeleteFunc(slices.Clone(groups), func(group int) bool {
-		c := chunk(group)
-		return c.filterSum == "" || c.filter.length < bloom.BlockSize || c.filter.length > maxFilterSize
-	})
+	groups = slices.DeleteFunc(slices.Clone(groups), func(group int) bool { return !chunk(group).hasFilter() })
 	src := f.src
 	if src.Ahead > 0 { // one round trip for all
 		var filters []span
@@ -94,6 +91,31 @@ func (f *File) Lacking(ctx context.Context, col int, groups []int, texts column.
 		}
 	}
 	return lacking, nil
+}
+
+// hasFilter reports whether the chunk has one that can be checked.
+func (c *chunkMeta) hasFilter() bool {
+	return c.filterSum != "" && c.filter.length >= bloom.BlockSize && c.filter.length <= maxFilterSize
+}
+
+// CheckFilters fails if a filter is damaged. Lacking passes over such a one, but other readers believe it.
+func (f *File) CheckFilters(ctx context.Context) error {
+	var filter []byte
+	for _, g := range f.groups {
+		for i := range g.chunks {
+			c := &g.chunks[i]
+			if !c.hasFilter() {
+				continue
+			}
+			filter = resize(filter, int(c.filter.length))
+			if err := f.src.Fill(ctx, filter, c.filter.offset); err != nil {
+				return err
+			} else if filterSum(filter) != c.filterSum {
+				return f.src.damaged(c.filter.offset, "a bloom filter fails its checksum, so other engines may miss rows; `tarn cluster` writes the file anew")
+			}
+		}
+	}
+	return nil
 }
 
 func mayHold(filter []byte, texts column.Bytes) bool {
