@@ -104,7 +104,7 @@ func TestVerifyFindsADamagedFilterAndClusteringMendsIt(t *testing.T) {
 	if found := must(f.Verify(t.Context(), tarn.VerifyOptions{})).Problems; len(found) != 1 || found[0].Kind != "damaged" || found[0].Path != name {
 		t.Fatalf("want %s as damaged in %+v", name, found)
 	}
-	must(f.Cluster(t.Context(), tarn.ClusterOptions{By: []string{"v"}}))
+	must(f.Cluster(t.Context(), tarn.ClusterOptions{Full: true}))
 	f.verify("after clustering")
 }
 

@@ -1,6 +1,6 @@
 // Package column holds the few operations on Arrow arrays that Tarn needs: gather, cast, check,
 // order and print. All memory that it makes is garbage collected, so nothing inside Tarn calls
-// Retain or Release, and nothing is overwritten once it has been handed on.
+// Retain or Release, and nothing but Overwrite changes an array once it has been handed on.
 package column
 
 import (

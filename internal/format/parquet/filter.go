@@ -111,7 +111,7 @@ func (f *File) CheckFilters(ctx context.Context) error {
 			if err := f.src.Fill(ctx, filter, c.filter.offset); err != nil {
 				return err
 			} else if filterSum(filter) != c.filterSum {
-				return f.src.damaged(c.filter.offset, "a bloom filter fails its checksum, so other engines may miss rows; `tarn cluster` writes the file anew")
+				return f.src.damaged(c.filter.offset, "a bloom filter fails its checksum, so other engines may miss rows; `tarn cluster --full` writes the file anew")
 			}
 		}
 	}

@@ -36,9 +36,13 @@ func patched(t *testing.T, data []byte, rows []int32, values arrow.RecordBatch) 
 	if c == nil {
 		return nil
 	}
+	return fileOf(t, values.Schema(), int(f.Rows()), c)
+}
+
+func fileOf(t *testing.T, fields *arrow.Schema, rows int, c parquet.Column) []byte {
 	var out bytes.Buffer
-	w := parquet.NewWriter(&out, must(parquet.NewLayout("root", values.Schema())))
-	if err := errors.Join(w.Append(t.Context(), int(f.Rows()), []parquet.Column{c}), w.Close(t.Context(), nil)); err != nil {
+	w := parquet.NewWriter(&out, must(parquet.NewLayout("root", fields)))
+	if err := errors.Join(w.Append(t.Context(), rows, []parquet.Column{c}), w.Close(t.Context(), nil)); err != nil {
 		t.Fatal(err)
 	}
 	return out.Bytes()
@@ -97,12 +101,21 @@ func TestPatchLeavesOtherChunksToEncode(t *testing.T) {
 	for i := range distinct {
 		distinct[i] = key(i)
 	}
-	same, one := write(t, parquet.Snappy, nil, words(fields, slices.Repeat([]string{"a"}, 5000))), words(fields, []string{"b"})
+	all := func(fields *arrow.Schema, word string) arrow.RecordBatch {
+		return words(fields, slices.Repeat([]string{word}, 5000))
+	}
+	encoded := func(word string) parquet.Column {
+		return must(must(parquet.NewLayout("root", fields)).Encode(0, parquet.Snappy, all(fields, word).Column(0)))
+	}
+	same, one := write(t, parquet.Snappy, nil, all(fields, "a")), words(fields, []string{"b"})
+	required := arrow.NewSchema([]arrow.Field{{Name: "word", Type: arrow.BinaryTypes.String}}, nil)
 	for name, got := range map[string][]byte{
-		"no dictionary":           patched(t, write(t, parquet.Snappy, nil, words(fields, distinct)), []int32{1}, one),
-		"a dictionary given up":   patched(t, referenceWrite(t, words(fields, distinct), reference.WithDictionaryPageSizeLimit(20_000)), []int32{1}, one),
-		"all values become new":   patched(t, same, column.Sequence(5000), words(fields, distinct)),
-		"all values become nulls": patched(t, same, column.Sequence(5000), words(fields, make([]string, 5000))),
+		"no dictionary":            patched(t, write(t, parquet.Snappy, nil, words(fields, distinct)), []int32{1}, one),
+		"a dictionary given up":    patched(t, referenceWrite(t, words(fields, distinct), reference.WithDictionaryPageSizeLimit(20_000)), []int32{1}, one),
+		"a second dictionary":      patched(t, fileOf(t, fields, 10_000, parquet.Glued(encoded("a"), encoded("c"))), []int32{1}, one),
+		"a null where none may be": patched(t, write(t, parquet.Snappy, nil, all(required, "a")), []int32{1}, words(required, []string{""})),
+		"all values become new":    patched(t, same, column.Sequence(5000), words(fields, distinct)),
+		"all values become nulls":  patched(t, same, column.Sequence(5000), words(fields, make([]string, 5000))),
 	} {
 		if got != nil {
 			t.Errorf("%s: patched", name)
