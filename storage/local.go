@@ -127,7 +127,7 @@ func (s local) publish(ctx context.Context, name string, data []byte, give func(
 	if err != nil {
 		return err
 	}
-	w, err := create(filepath.Join(filepath.Dir(path), ".tarn-"+rand.Text()))
+	w, err := create(ctx, filepath.Join(filepath.Dir(path), ".tarn-"+rand.Text()))
 	if err != nil {
 		return err
 	}
@@ -151,7 +151,7 @@ func (s local) Create(ctx context.Context, name string) (Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return create(path)
+	return create(ctx, path)
 }
 
 func (s local) MakeDir(ctx context.Context, dir string) error {
@@ -234,24 +234,26 @@ func syncDir(path string) error {
 }
 
 type localWriter struct {
-	file    *os.File
-	written int64
-	back    disk.WriteBack // leaves the final sync little to wait for
+	file *os.File
+	back disk.WriteBack // leaves the final sync little to wait for
 }
 
-func create(path string) (*localWriter, error) {
+func create(ctx context.Context, path string) (*localWriter, error) {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	return &localWriter{file: file}, err
+	return &localWriter{file, disk.Durable(ctx, file)}, err
 }
 
 func (w *localWriter) Write(p []byte) (int, error) {
 	n, err := w.file.Write(p)
-	w.written += int64(n)
-	w.back.Grown(w.file, w.written)
+	w.back.Wrote(n)
 	return n, err
 }
 
-func (w *localWriter) close() error { return errors.Join(w.file.Sync(), w.file.Close()) }
+func (w *localWriter) close() error {
+	err := w.file.Sync()
+	w.back.Synced()
+	return errors.Join(err, w.file.Close())
+}
 
 func (w *localWriter) Commit() error {
 	if err := w.close(); err != nil {

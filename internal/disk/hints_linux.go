@@ -51,3 +51,8 @@ func Discard(f *os.File, offset, length int64) {
 func startWriting(f *os.File, offset, length int64) {
 	_ = unix.SyncFileRange(int(f.Fd()), offset, length, unix.SYNC_FILE_RANGE_WRITE)
 }
+
+// evict takes out of the page cache those of the bytes that the disk has.
+func evict(f *os.File, offset, length int64) {
+	_ = unix.Fadvise(int(f.Fd()), offset, length, unix.FADV_DONTNEED)
+}

@@ -14,3 +14,5 @@ func PrefetchFile(string, int64, int64) {}
 func Discard(*os.File, int64, int64) {}
 
 func startWriting(*os.File, int64, int64) {}
+
+func evict(*os.File, int64, int64) {}

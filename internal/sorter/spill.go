@@ -33,10 +33,6 @@ type spill struct {
 	writeBack disk.WriteBack
 }
 
-// cachedBytes of a spill are left to the page cache. The disk follows the rest as it is written: left alone,
-// Linux writes gigabytes at once, and reads wait behind them.
-const cachedBytes = 1 << 30
-
 func (s *spill) explain(err error) error {
 	return fmt.Errorf("spilling to a temporary file (allow more memory, or set TMPDIR to a larger disk): %w", err)
 }
@@ -47,7 +43,7 @@ func (s *spill) write(ctx context.Context, pool *parallel.Pool, batches jobs) (r
 			return nil, s.explain(err)
 		}
 		_ = os.Remove(s.file.Name()) // where an open file may be removed, not even a kill leaves it behind
-		s.writeBack.From = cachedBytes
+		s.writeBack = disk.Temporary(s.file)
 	}
 	type encoded struct {
 		block
@@ -70,7 +66,7 @@ func (s *spill) write(ctx context.Context, pool *parallel.Pool, batches jobs) (r
 		}
 		e.offset, e.size = s.size, int64(len(e.data))
 		r, s.size = append(r, e.block), s.size+e.size
-		s.writeBack.Grown(s.file, s.size)
+		s.writeBack.Wrote(len(e.data))
 	}
 	return r, nil
 }

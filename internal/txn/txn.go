@@ -18,6 +18,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/tarnlake/tarn/internal/disk"
 	"github.com/tarnlake/tarn/internal/env"
 	"github.com/tarnlake/tarn/internal/filegroup"
 	"github.com/tarnlake/tarn/internal/format/action"
@@ -62,6 +63,7 @@ type Tx struct {
 	life       *life
 	markers    *markers
 	partitions sync.Map
+	cache      disk.Job
 
 	mu            sync.Mutex
 	begun         []string // data files
@@ -91,7 +93,7 @@ func (tx *Tx) Create(ctx context.Context, m filegroup.Marker) (storage.Writer, e
 	if err := tx.Begin(ctx, m); err != nil {
 		return nil, err
 	}
-	return tx.env.Store.Create(ctx, m.Path())
+	return tx.env.Store.Create(tx.cache.Context(ctx), m.Path())
 }
 
 // Begin prepares for a file to be created, by this process or by another.
