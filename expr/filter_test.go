@@ -181,6 +181,20 @@ func randomKeys(n int) arrow.Array {
 	return b.NewArray()
 }
 
+// In a set this large, hundreds of lookups first meet another key that has the same tag.
+func TestInKeepsExactlyTheMembersOfALargeSet(t *testing.T) {
+	const members = 1_000_000
+	b := array.NewInt64Builder(memory.DefaultAllocator)
+	for i := range int64(2 * members) {
+		b.Append(i)
+	}
+	all := b.NewArray()
+	rows, err := bindExpr(t, expr.In("l", array.NewSlice(all, 0, members))).Eval(columnBatch("l", all))
+	if err != nil || len(rows) != members || rows[members-1] != members-1 || !slices.IsSorted(rows) {
+		t.Errorf("got %d rows, %v", len(rows), err)
+	}
+}
+
 func TestInIsSharedBetweenGoroutines(t *testing.T) {
 	keys := randomKeys(20_000)
 	f := bindExpr(t, expr.In("s", array.NewSlice(keys, 5000, 15_000)))

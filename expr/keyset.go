@@ -63,37 +63,72 @@ func newHashSet[K key](keys []K) *hashSet[K] {
 	h := &hashSet[K]{maphash.MakeSeed(), keys, make([]uint32, size), make([]uint64, max(size/8, min(2*size, 1<<10)))}
 	for i, k := range keys {
 		hash := maphash.Comparable(h.seed, k)
-		slot, tag := h.find(k, hash)
-		*slot = tag | uint32(i+1)
+		*h.find(k, hash) = uint32(hash>>32)&^h.mask() | uint32(i+1)
 		h.sieve[hash>>32&uint64(len(h.sieve)-1)] |= 1 << (hash >> 58)
 	}
 	return h
 }
 
-// find returns the slot that holds k, or else the empty one where it belongs.
-func (h *hashSet[K]) find(k K, hash uint64) (slot *uint32, tag uint32) {
-	mask := uint32(len(h.slots) - 1)
-	tag = uint32(hash>>32) &^ mask
-	for i := uint32(hash); ; i++ {
-		slot = &h.slots[i&mask]
-		if *slot == 0 || *slot&^mask == tag && h.keys[*slot&mask-1] == k {
-			return slot, tag
+func (h *hashSet[K]) mask() uint32 { return uint32(len(h.slots) - 1) }
+
+// tagged returns the first slot from at on that is empty or has the tag of a hash.
+func (h *hashSet[K]) tagged(hash uint64, at uint32) uint32 {
+	for mask := h.mask(); ; at++ {
+		if slot := h.slots[at&mask]; slot == 0 || (slot^uint32(hash>>32))&^mask == 0 {
+			return at & mask
 		}
 	}
 }
 
-// keep keeps, in place, the rows whose keys are in the set.
-func (h *hashSet[K]) keep(rows []int32, keys []K) []int32 {
-	n, sieve := 0, h.sieve
-	for i, k := range keys {
-		hash := maphash.Comparable(h.seed, k)
-		if sieve[hash>>32&uint64(len(sieve)-1)]>>(hash>>58)&1 == 1 {
-			slot, _ := h.find(k, hash)
-			rows[n] = rows[i]
-			n += count(*slot != 0)
+// find returns the slot that holds k, or else the empty one where it belongs.
+func (h *hashSet[K]) find(k K, hash uint64) *uint32 {
+	for at := h.tagged(hash, uint32(hash)); ; at = h.tagged(hash, at+1) {
+		if slot := &h.slots[at]; *slot == 0 || h.keys[*slot&h.mask()-1] == k {
+			return slot
 		}
 	}
-	return rows[:n]
+}
+
+// keep keeps, in place, the rows whose keys are in the set. It takes a group of rows through each
+// step of the lookup, so that their cache misses overlap.
+func (h *hashSet[K]) keep(rows []int32, keys []K) []int32 {
+	type probe struct {
+		hash   uint64
+		at     int32 // in keys
+		slot   uint32
+		stored K
+	}
+	var group [128]probe
+	kept, sieve, mask := 0, h.sieve, h.mask()
+	for at := 0; at < len(keys); {
+		n := 0
+		for ; at < len(keys) && n < len(group); at++ {
+			hash := maphash.Comparable(h.seed, keys[at])
+			group[n].hash, group[n].at = hash, int32(at)
+			n += int(sieve[hash>>32&uint64(len(sieve)-1)] >> (hash >> 58) & 1)
+		}
+		for i := range group[:n] {
+			group[i].slot = h.slots[uint32(group[i].hash)&mask]
+		}
+		likely := group[:0]
+		for _, p := range group[:n] {
+			if p.slot != 0 {
+				p.slot = h.slots[h.tagged(p.hash, uint32(p.hash))]
+			}
+			if p.slot != 0 {
+				likely = append(likely, p)
+			}
+		}
+		for i := range likely {
+			likely[i].stored = h.keys[likely[i].slot&mask-1]
+		}
+		for _, p := range likely {
+			if p.stored == keys[p.at] || *h.find(keys[p.at], p.hash) != 0 {
+				rows[kept], kept = rows[p.at], kept+1
+			}
+		}
+	}
+	return rows[:kept]
 }
 
 // sortStrings sorts integers instead of chasing pointers. Each packs a string's index under its

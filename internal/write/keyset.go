@@ -3,6 +3,7 @@ package write
 import (
 	"bytes"
 	"math/bits"
+	"runtime"
 	"sort"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -62,7 +63,6 @@ type keySet struct {
 	batches []arrow.RecordBatch
 	views   []keyColumns
 	slots   []slot
-	warmth  uint32 // keeps the compiler from dropping the reads of warm
 }
 
 type slot struct {
@@ -114,28 +114,60 @@ const warmRows = 256
 
 // warm reads the slots of some hashes in a loop without branches, so that their cache misses overlap.
 func (s *keySet) warm(hashes []uint64) {
+	var sum uint32
 	for _, hash := range hashes {
-		s.warmth += s.slots[s.home(hash)].tag
+		sum += s.slots[s.home(hash)].tag
 	}
+	runtime.KeepAlive(sum)
+}
+
+// warmChanges does the same for the changes that at most warmRows hashes are likely to have.
+func (s *keySet) warmChanges(hashes []uint64) {
+	s.warm(hashes)
+	likely, sum := make([]change, 0, warmRows), uint64(0)
+	for _, hash := range hashes {
+		if slot := s.slots[s.tagged(hash, s.home(hash))]; slot.row != 0 {
+			likely = append(likely, s.changeIn(slot))
+		}
+	}
+	for _, c := range likely {
+		sum += c.hashes[c.row] + c.id() + uint64(c.keys.Offsets[c.row])
+	}
+	for _, c := range likely {
+		if key := c.keys.At(c.row); len(key) > 0 {
+			sum += uint64(key[0] + key[len(key)-1])
+		}
+	}
+	runtime.KeepAlive(sum)
+}
+
+// tagged returns the first slot from at on that is free or has the tag of a hash.
+func (s *keySet) tagged(hash, at uint64) uint64 {
+	for ; ; at++ {
+		if at == uint64(len(s.slots)) {
+			at = 0
+		}
+		if slot := s.slots[at]; slot.row == 0 || slot.tag == uint32(hash) {
+			return at
+		}
+	}
+}
+
+func (s *keySet) changeIn(slot slot) change {
+	row := int(slot.row - 1)
+	view := &s.views[sort.Search(len(s.views), func(v int) bool { return s.views[v].first > row })-1]
+	return change{view, row - view.first}
 }
 
 // find returns the slot of a key, which is free unless the key is found.
 func (s *keySet) find(hash uint64, key []byte) (_ *slot, _ change, found bool) {
-	for at := s.home(hash); ; at++ {
-		if at == uint64(len(s.slots)) {
-			at = 0
-		}
+	for at := s.tagged(hash, s.home(hash)); ; at = s.tagged(hash, at+1) {
 		slot := &s.slots[at]
 		if slot.row == 0 {
 			return slot, change{}, false
 		}
-		if slot.tag != uint32(hash) {
-			continue
-		}
-		row := int(slot.row - 1)
-		view := &s.views[sort.Search(len(s.views), func(v int) bool { return s.views[v].first > row })-1]
-		if row -= view.first; view.hashes[row] == hash && bytes.Equal(view.keys.At(row), key) {
-			return slot, change{view, row}, true
+		if c := s.changeIn(*slot); c.hashes[c.row] == hash && bytes.Equal(c.keys.At(c.row), key) {
+			return slot, c, true
 		}
 	}
 }

@@ -122,10 +122,18 @@ type prober struct {
 }
 
 func (p prober) find(keys arrow.Array) (hits []hit, rows []int32) {
-	for stored, row := column.BytesOf(keys), 0; row < stored.Len(); row++ {
-		key := stored.At(row)
-		if _, c, ok := p.set.find(p.place|hashKey(key), key); ok {
-			hits, rows = append(hits, hit{change: c, wins: true}), append(rows, int32(row))
+	stored := column.BytesOf(keys)
+	hits, rows = make([]hit, 0, stored.Len()), make([]int32, 0, stored.Len())
+	for start := 0; start < stored.Len(); start += warmRows {
+		hashes := make([]uint64, min(warmRows, stored.Len()-start), warmRows)
+		for i := range hashes {
+			hashes[i] = p.place | hashKey(stored.At(start+i))
+		}
+		p.set.warmChanges(hashes)
+		for i, hash := range hashes {
+			if _, c, ok := p.set.find(hash, stored.At(start+i)); ok {
+				hits, rows = append(hits, hit{change: c, wins: true}), append(rows, int32(start+i))
+			}
 		}
 	}
 	return hits, rows

@@ -109,17 +109,25 @@ func (j *job) route(ctx context.Context) error {
 		} else if matched == nil {
 			continue
 		}
-		rows, row := make([]int32, matched.NumRows()), int32(0)
-		for i, id := range sorter.Keys(matched) {
-			for ids[row] != id {
-				row++
-			}
-			rows[i] = row
-		}
+		rows, targets := rowsByTarget(ids, matched)
 		values := column.TakeBatch(batch, rows).Columns()[:j.shape.NumFields()]
-		if err := j.changes.Add(ctx, sorter.Keyed(j.shape.Fields(), values, matched.Column(0))); err != nil {
+		if err := j.changes.Add(ctx, sorter.Keyed(j.shape.Fields(), values, targets)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// rowsByTarget returns where some matches are among ids, presorted by their targets.
+func rowsByTarget(ids []uint64, matched arrow.RecordBatch) (rows []int32, targets arrow.Array) {
+	rows, row := make([]int32, matched.NumRows()), int32(0)
+	for i, id := range sorter.Keys(matched) {
+		for ids[row] != id {
+			row++
+		}
+		rows[i] = row
+	}
+	places := column.FromValues(arrow.PrimitiveTypes.Int32, rows, column.Validity{})
+	sorted := sorter.Presorted(sorter.Keyed([]arrow.Field{{Name: "row", Type: places.DataType()}}, []arrow.Array{places}, matched.Column(0)))
+	return column.Values[int32](sorted.Column(0)), sorted.Column(1)
 }

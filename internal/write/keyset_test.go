@@ -1,0 +1,32 @@
+package write
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+)
+
+func TestKeysWithOneHashStayApart(t *testing.T) {
+	const rows = 100
+	for hash := range uint64(20) { // so that the run of slots starts in many places, and wraps
+		var batches []arrow.RecordBatch
+		for first := uint64(0); first < rows; first += 10 {
+			keys, ids, hashes := array.NewStringBuilder(memory.DefaultAllocator), []uint64{}, []uint64{}
+			for id := first; id < first+10; id++ {
+				keys.Append(fmt.Sprint(id))
+				ids, hashes = append(ids, id), append(hashes, hash)
+			}
+			batches = append(batches, keyBatch(checked{keys: keys.NewArray(), hashes: hashes}, ids, true))
+		}
+		set := newKeySet(batches, func(c change) { t.Errorf("the key %d lost to another", c.id()) })
+		set.warmChanges([]uint64{hash, hash + 1})
+		for id := range uint64(2 * rows) {
+			if _, c, found := set.find(hash, fmt.Append(nil, id)); found != (id < rows) || found && c.id() != id {
+				t.Fatalf("hash %d, key %d: found is %v, at row %d", hash, id, found, c.row)
+			}
+		}
+	}
+}
