@@ -123,7 +123,6 @@ type prober struct {
 
 func (p prober) find(keys arrow.Array) (hits []hit, rows []int32) {
 	stored := column.BytesOf(keys)
-	hits, rows = make([]hit, 0, stored.Len()), make([]int32, 0, stored.Len())
 	for start := 0; start < stored.Len(); start += warmRows {
 		hashes := make([]uint64, min(warmRows, stored.Len()-start), warmRows)
 		for i := range hashes {
