@@ -27,7 +27,7 @@ func must(t *testing.T, args ...string) string {
 	t.Helper()
 	o := try(t, args...)
 	if o.status != exitDone {
-		t.Fatalf("tarn %s: exit status %d\n%s", shellJoin(args), o.status, o.stderr)
+		t.Fatalf("tarn %s: exit status %d\n%s%s", shellJoin(args), o.status, o.stderr, o.stdout)
 	}
 	return o.stdout
 }

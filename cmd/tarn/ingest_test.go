@@ -264,6 +264,27 @@ func TestContinuousIngest(t *testing.T) {
 	must(t, "verify", "t")
 }
 
+func TestIngestRecoversWithNothingToCommit(t *testing.T) {
+	workIn(t)
+	const line = "t --from in --key id --type mor"
+	for at, name := range []string{"a.csv", "b.csv"} {
+		arrive(t, name, int64(at+1), "id,n\n1,"+name+"\n")
+		ingested(t, line)
+	}
+	// What a run leaves if it is killed in the compaction that follows its last commit.
+	killed := decode[tarn.CompactResult](t, must(t, "compact", "t", "--plan-only", "--json")).Instant
+	save(t, "t/.hoodie/timeline/"+killed+".compaction.inflight", "")
+	save(t, "t/.hoodie/.heartbeat/"+killed, "tarn held")
+
+	ingested(t, line+" --dry-run")
+	refused(t, "verify t", "1 problem")
+	if r := ingested(t, line); r.Commits != 0 {
+		t.Errorf("%+v", r)
+	}
+	must(t, "verify", "t")
+	wantRows(t, "t", "id,n", "1,b.csv")
+}
+
 func TestSpreadsheetRunsNoFormula(t *testing.T) {
 	workIn(t, "a.csv", "s,n\n=1+1,-1\n @x,2\na;=b,3\n")
 	must(t, "write", "t", "a.csv")

@@ -167,6 +167,8 @@ func (j *job) loop(ctx context.Context) error {
 				return err
 			}
 			committed = time.Now()
+		} else if !started && j.table != nil && !j.DryRun {
+			j.upkeep.resume(ctx, j.table)
 		}
 		j.result.Lag = b.lag
 		if j.monitor.lag.Set(float64(b.lag)); j.DryRun || !b.more && !j.Continuous {

@@ -3,6 +3,7 @@ package ingest
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -37,6 +38,16 @@ func (u *upkeep) request(ctx context.Context, table *tarn.Table) {
 			u.log.Warn("the sync failed, and is tried again after the next commit", "error", err.Error())
 		}
 	})
+}
+
+// resume requests a round if the table has unfinished work, which a run that was killed may have left.
+func (u *upkeep) resume(ctx context.Context, table *tarn.Table) {
+	instants, err := table.Timeline(ctx, tarn.TimelineOptions{})
+	if err != nil && ctx.Err() == nil {
+		u.log.Warn("cannot look for unfinished table services", "error", err.Error())
+	} else if slices.ContainsFunc(instants, func(i tarn.Instant) bool { return i.State != "COMPLETED" }) {
+		u.request(ctx, table)
+	}
 }
 
 func (u *upkeep) run(ctx context.Context, table *tarn.Table) error {
