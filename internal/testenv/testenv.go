@@ -4,7 +4,6 @@ package testenv
 import (
 	"os"
 	"path/filepath"
-	"runtime"
 	"testing"
 )
 
@@ -17,10 +16,17 @@ func Missing(t testing.TB, format string, args ...any) {
 	t.Skipf(format, args...)
 }
 
+// A test starts in its package's folder, and may leave it. The paths of source files would not do: -trimpath removes them.
+var packageDir, _ = os.Getwd()
+
 // Root returns the top folder of the repository.
 func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
+	for dir := packageDir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir
+		}
+	}
+	panic("testenv: run the tests from their package's folder, as go test does")
 }
 
 // Shared returns a path inside the folder of sample tables and real data: $TARN_SHARED, or else
