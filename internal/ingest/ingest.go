@@ -160,14 +160,15 @@ func (j *job) loop(ctx context.Context) error {
 			continue
 		}
 		idle := j.Continuous && time.Since(committed) >= j.IdleCommit
-		if j.table == nil && b.files == nil && b.rows == nil && b.rejected == nil { // nothing to make a table of
+		switch {
+		case j.table == nil && b.files == nil && b.rows == nil && b.rejected == nil: // nothing to make a table of
 			j.at = b.to
-		} else if b.moved || j.table != nil && ctx.Err() == nil && (idle || j.FromStart || j.isReset()) {
+		case b.moved || j.table != nil && ctx.Err() == nil && (idle || j.FromStart || j.isReset()):
 			if err := j.commit(ctx, b); err != nil {
 				return err
 			}
 			committed = time.Now()
-		} else if !started && j.table != nil && !j.DryRun {
+		case !started && j.table != nil && !j.DryRun:
 			j.upkeep.resume(ctx, j.table)
 		}
 		j.result.Lag = b.lag
